@@ -103,6 +103,7 @@ const (
 	kindText    valueKind = iota // text, which is missing if empty
 	kindInteger                  // number, counting units since 1970 if unit is set
 	kindInstant                  // number seconds since 1970, plus unit
+	kindDefault                  // text that the schema gives to a field which the payload leaves out
 )
 
 // A value is a picked field. Binary numbers become text only when asked for.
@@ -136,6 +137,12 @@ func (p *Picks) SetString(n *Node, text []byte) {
 		p.pickEmbedded(n, text)
 	}
 	p.SetText(n, text)
+}
+
+// SetDefault picks the value of a field that the payload leaves out. Since it
+// may never have been set, a later alternative goes before it, and it is no time.
+func (p *Picks) SetDefault(n *Node, text []byte) {
+	p.values[n.slot] = value{kind: kindDefault, text: text}
 }
 
 // SetInt picks an integer. If the schema says that it counts time since 1970,

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -96,7 +97,7 @@ func (r *Reader) Field(i int) ([]byte, error) {
 func (r *Reader) Time(i int, f eventtime.Format) (unixNanos int64, found bool, err error) {
 	v, err := r.find(i)
 	switch {
-	case v == nil:
+	case v == nil || v.kind == kindDefault:
 		return 0, false, err
 	case v.kind == kindInstant:
 		unixNanos, err = eventtime.FromSeconds(v.number, int64(v.unit))
@@ -113,6 +114,7 @@ func (r *Reader) Time(i int, f eventtime.Format) (unixNanos int64, found bool, e
 
 // find returns the first alternative of selector i that is present, or nil.
 func (r *Reader) find(i int) (*value, error) {
+	var fallback *value
 	lookups := r.set.lookups[i]
 	for k := range lookups {
 		l, v := &lookups[k], &r.envelope
@@ -134,11 +136,13 @@ func (r *Reader) find(i int) (*value, error) {
 		default:
 			*v = value{kind: kindInteger, number: r.record.Timestamp, unit: time.Millisecond}
 		}
-		if len(v.text) > 0 || v.kind != kindText {
+		if v.kind == kindDefault {
+			fallback = cmp.Or(fallback, v)
+		} else if len(v.text) > 0 || v.kind != kindText {
 			return v, nil
 		}
 	}
-	return nil, nil
+	return fallback, nil
 }
 
 func (r *Reader) payload(from source) []byte {
