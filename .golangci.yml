@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, containers]
+  build-tags: [integration]
 
 linters:
   default: standard
