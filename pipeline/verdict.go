@@ -1,6 +1,11 @@
 package pipeline
 
-import "time"
+import (
+	"math/bits"
+	"strconv"
+	"strings"
+	"time"
+)
 
 // Reason is what became of a record.
 type Reason uint8
@@ -40,4 +45,54 @@ type Verdict struct {
 	Shadow     uint64        // on accepted records, a bit for each shadow stage that would have dropped it
 	RetryAfter time.Duration // how much later a rate-limited record would have passed; negative for never
 	Time       int64         // the event's time in Unix nanoseconds, if it has one
+
+	evidence int64 // the time of a duplicate's copy, or the limit that was reached
+	cause    error // why the record is invalid
+}
+
+// AppendDetail appends one sentence that says why a record is a duplicate,
+// rate-limited or invalid. For other verdicts it appends nothing.
+func (p *Pipeline) AppendDetail(dst []byte, v *Verdict) []byte {
+	switch {
+	case v.cause != nil:
+		return append(dst, v.cause.Error()...)
+	case v.Reason == Duplicate:
+		dst = append(dst, "a copy dated "...)
+		dst = time.Unix(0, v.evidence).UTC().AppendFormat(dst, time.RFC3339Nano)
+	case v.Reason == RateLimited && v.evidence == 0:
+		return append(dst, "the limit is 0, which blocks every record"...)
+	case v.Reason == RateLimited:
+		dst = strconv.AppendInt(append(dst, "the limit of "...), v.evidence, 10)
+	default:
+		return dst
+	}
+	return append(dst, p.stages[v.Stage].detail...)
+}
+
+// AppendShadow appends the names of the stages in Verdict.Shadow, separated by commas.
+func (p *Pipeline) AppendShadow(dst []byte, shadow uint64) []byte {
+	for ; shadow != 0; shadow &= shadow - 1 {
+		dst = append(dst, p.stages[bits.TrailingZeros64(shadow)].Name...)
+		if shadow&(shadow-1) != 0 {
+			dst = append(dst, ',')
+		}
+	}
+	return dst
+}
+
+// detailEnding returns the part of a stage's detail that is the same for every record.
+func detailEnding(s Stage) string {
+	window := s.Window.String()
+	for _, zeros := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(window, zeros) {
+			window = window[:len(window)-2]
+		}
+	}
+	switch {
+	case s.Kind == RateLimit:
+		return " per " + window + " was reached"
+	case s.Refresh:
+		return " was already seen, less than " + window + " apart"
+	}
+	return " was already accepted, less than " + window + " apart"
 }

@@ -1,0 +1,83 @@
+package rolling
+
+import "unsafe"
+
+// Distinct counts the keys that were seen after a moving cut-off.
+type Distinct struct {
+	latest hashMap[int64]
+	// Each sighting waits for its expiry in the deque or, if it came out of
+	// order, in a heap. One that has since been renewed then removes nothing.
+	inOrder    deque
+	newest     int64
+	stragglers []entry
+}
+
+// Len returns the number of keys.
+func (d *Distinct) Len() int { return d.latest.len }
+
+func (d *Distinct) bytes() int64 {
+	return d.latest.bytes + d.inOrder.bytes() + int64(cap(d.stragglers))*int64(unsafe.Sizeof(entry{}))
+}
+
+// Add notes a sighting, and reports whether the key is new.
+func (d *Distinct) Add(k Key, t int64) bool {
+	latest, fresh := d.latest.put(k)
+	if !fresh && t <= *latest {
+		return false
+	}
+	*latest = t
+	if d.inOrder.len() == 0 || t >= d.newest {
+		d.inOrder.push(makeEntry(k, t))
+		d.newest = t
+	} else {
+		d.pushStraggler(makeEntry(k, t))
+	}
+	return fresh
+}
+
+// Expire removes the keys last seen at least a window before now.
+func (d *Distinct) Expire(now, window int64) {
+	for d.inOrder.len() > 0 && expired(d.inOrder.at(d.inOrder.head).time(), now, window) {
+		d.expire(d.inOrder.pop())
+	}
+	for len(d.stragglers) > 0 && expired(d.stragglers[0].time(), now, window) {
+		d.expire(d.popStraggler())
+	}
+}
+
+func (d *Distinct) expire(e entry) {
+	if latest := d.latest.find(e.key); latest != nil && *latest == e.time() {
+		d.latest.remove(e.key)
+	}
+}
+
+// The heap is written out because container/heap would allocate for each entry.
+
+func (d *Distinct) pushStraggler(e entry) {
+	heap := append(d.stragglers, e)
+	i := len(heap) - 1
+	for ; i > 0 && heap[(i-1)/2].time() > e.time(); i = (i - 1) / 2 {
+		heap[i] = heap[(i-1)/2]
+	}
+	heap[i], d.stragglers = e, heap
+}
+
+func (d *Distinct) popStraggler() entry {
+	heap := d.stragglers
+	top, n := heap[0], len(heap)-1
+	i := 0
+	for child := 1; child < n; i, child = child, 2*child+1 {
+		if child+1 < n && heap[child+1].time() < heap[child].time() {
+			child++
+		}
+		if heap[child].time() >= heap[n].time() {
+			break
+		}
+		heap[i] = heap[child]
+	}
+	heap[i], d.stragglers = heap[n], heap[:n]
+	if cap(heap) > 4*n+chunkLen {
+		d.stragglers = append([]entry(nil), d.stragglers...)
+	}
+	return top
+}

@@ -1,0 +1,177 @@
+package rolling
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+const (
+	bucketLen   = 12
+	bucketBytes = 64
+
+	// Loads, in percent. The lowest keeps the index under 12 bytes a key, which
+	// with the deque's 20 makes 32.
+	indexShrinkAt, indexAfterShrink = 46, 65
+	indexGrowAt, indexAfterGrowth   = 80, 50
+)
+
+// bucket fills one cache line. A slot is free if its tag is zero or its
+// position has left the deque, so forgetting never has to visit a bucket.
+type bucket struct {
+	tags [bucketLen]uint8
+	// spill is zero, or the position with its low bit set of the newest entry
+	// that found this bucket full and went on to the next.
+	spill uint32
+	pos   [bucketLen]uint32
+}
+
+func (k Key) tag() uint8 { return max(uint8(k.a), 1) }
+
+// match returns a bit for each slot that has this tag.
+func (b *bucket) match(tag uint8) uint32 {
+	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	const gather = 0x0002040810204081 // moves each byte's top bit into the top byte
+	x := binary.LittleEndian.Uint64(b.tags[:]) ^ ones*uint64(tag)
+	y := binary.LittleEndian.Uint64(b.tags[4:]) ^ ones*uint64(tag)
+	x, y = ^(x&low7 + low7 | x | low7), ^(y&low7 + low7 | y | low7)
+	return uint32(x*gather>>56 | y*gather>>56<<4)
+}
+
+// spilled reports whether a live entry may have gone on past this bucket.
+func (b *bucket) spilled(d *deque) bool {
+	return b.spill != 0 && (d.holds(b.spill) || d.holds(b.spill-1))
+}
+
+// sweep frees the slots whose entries have left the deque, and returns them.
+func (b *bucket) sweep(d *deque) (free uint32) {
+	head, live := uint32(d.head), uint64(d.len())
+	for i := range b.pos {
+		stale := uint32((live - 1 - uint64(b.pos[i]-head)) >> 63) // no branch: it could not be predicted
+		b.tags[i] &= uint8(stale - 1)
+		free |= stale << i
+	}
+	return free
+}
+
+// index finds a key's entry in a deque. It holds positions, not keys.
+type index struct {
+	parts   [parts]indexPart
+	buckets int
+}
+
+type indexPart struct {
+	buckets []bucket
+	live    int
+}
+
+func (x *index) bytes() int64 { return int64(x.buckets) * bucketBytes }
+
+// touch loads the key's bucket into the cache.
+func (x *index) touch(k Key) uint32 {
+	buckets := x.parts[k.part()].buckets
+	if len(buckets) == 0 {
+		return 0
+	}
+	return buckets[k.home(len(buckets))].spill
+}
+
+// find returns the key's time and the tag of its slot, or a nil tag.
+func (x *index) find(d *deque, k Key) (t int64, tag *uint8) {
+	buckets := x.parts[k.part()].buckets
+	i := k.home(len(buckets))
+	for range buckets {
+		b := &buckets[i]
+		for m := b.match(k.tag()); m != 0; m &= m - 1 {
+			slot := bits.TrailingZeros32(m)
+			if pos := b.pos[slot]; d.holds(pos) {
+				if e := d.at(uint64(pos)); e.key == k {
+					return e.time(), &b.tags[slot]
+				}
+			}
+		}
+		if !b.spilled(d) {
+			break
+		}
+		if i++; i == len(buckets) {
+			i = 0
+		}
+	}
+	return 0, nil
+}
+
+// insert records that the deque's last entry has this key.
+func (x *index) insert(d *deque, k Key) {
+	p := &x.parts[k.part()]
+	if p.live++; p.live*100 > len(p.buckets)*bucketLen*indexGrowAt {
+		x.resize(d, p, indexAfterGrowth)
+	}
+	p.place(d, k, uint32(d.tail-1))
+}
+
+// release notes that a key has left the deque, or had its tag cleared.
+func (x *index) release(d *deque, k Key) {
+	p := &x.parts[k.part()]
+	// The slack keeps a small part, whose load swings widely, from resizing all the time.
+	const slack = 32
+	if p.live--; (p.live+slack)*100 < len(p.buckets)*bucketLen*indexShrinkAt {
+		x.resize(d, p, indexAfterShrink)
+	}
+}
+
+func (p *indexPart) place(d *deque, k Key, pos uint32) {
+	for i := k.home(len(p.buckets)); ; {
+		b := &p.buckets[i]
+		free := b.match(0)
+		if free == 0 {
+			free = b.sweep(d)
+		}
+		if free != 0 {
+			slot := bits.TrailingZeros32(free)
+			b.tags[slot], b.pos[slot] = k.tag(), pos
+			return
+		}
+		if head := uint32(d.head); !b.spilled(d) || pos-head > b.spill-head {
+			b.spill = pos | 1
+		}
+		if i++; i == len(p.buckets) {
+			i = 0
+		}
+	}
+}
+
+func (x *index) resize(d *deque, p *indexPart, load int) {
+	old := p.buckets
+	p.buckets = slices.Grow([]bucket(nil), p.live*100/(bucketLen*load)+1)
+	if cap(p.buckets)*bucketLen*(indexShrinkAt+1) <= p.live*100 {
+		p.buckets = p.buckets[:cap(p.buckets)] // use what the allocator rounded up to
+	} else {
+		p.buckets = p.buckets[:p.live*100/(bucketLen*load)+1]
+	}
+	x.buckets += len(p.buckets) - len(old)
+
+	// The keys lie all over the deque. Fetching many in a loop of its own lets
+	// the cache misses overlap.
+	const batch = 16
+	var positions [batch * bucketLen]uint32
+	var keys [batch * bucketLen]Key
+	for group := range slices.Chunk(old, batch) {
+		n := 0
+		for i := range group {
+			b := &group[i]
+			for m := ^(b.match(0) | b.sweep(d)) & (1<<bucketLen - 1); m != 0; m &= m - 1 {
+				positions[n] = b.pos[bits.TrailingZeros32(m)]
+				n++
+			}
+		}
+		for i, pos := range positions[:n] {
+			keys[i] = d.at(uint64(pos)).key
+		}
+		for i, k := range keys[:n] {
+			// A slot left alone for 2^32 arrivals looks live again, and points at a stranger.
+			if &x.parts[k.part()] == p {
+				p.place(d, k, positions[i])
+			}
+		}
+	}
+}

@@ -1,0 +1,244 @@
+package rolling
+
+import (
+	"slices"
+	"time"
+)
+
+// Logs maps each key to its sorted times. The zero value is empty.
+type Logs struct {
+	parts [parts]logPart
+	long  map[Key]*longLog
+	keys  int
+	bytes int64
+}
+
+// Len returns the number of keys.
+func (s *Logs) Len() int { return s.keys }
+
+// ref is a key and its log, which is nil if the key has no times. It is good
+// until another key is changed.
+type ref struct {
+	key  Key
+	part *logPart
+	log  *log
+}
+
+func (s *Logs) find(k Key) ref {
+	p := &s.parts[k.part()]
+	return ref{k, p, p.find(k)}
+}
+
+// sorted returns the times of a key that has some. leaf is room for the result.
+func (s *Logs) sorted(r ref, leaf *[1][]int64) sorted {
+	if r.log.class == classLong {
+		return s.long[r.key].leaves
+	}
+	leaf[0] = r.part.times(r.log)
+	return leaf[:]
+}
+
+func (s *Logs) count(r ref) int {
+	switch {
+	case r.log == nil:
+		return 0
+	case r.log.class == classLong:
+		return s.long[r.key].len
+	}
+	return int(r.log.len)
+}
+
+// wait returns how much later than t a record would pass, or 0 if it passes at t.
+func (s *Logs) wait(r ref, t, window int64, limit int) time.Duration {
+	if limit == 0 {
+		return Never
+	}
+	if s.count(r) < limit {
+		return 0
+	}
+	var leaf [1][]int64
+	var last int64
+	var blocked bool
+	switch times := s.sorted(r, &leaf); {
+	case t >= r.log.ends[1]:
+		last = times.at(times.back(times.last(), limit-1))
+		blocked = !expired(last, t, window)
+	case r.log.class == classLong:
+		last, blocked = s.long[r.key].lastBlocker(t, window, limit)
+	default:
+		last, blocked = times.lastBlocker(t, window, limit)
+	}
+	if !blocked {
+		return 0
+	}
+	return waitFor(last, t, window)
+}
+
+// add inserts a time.
+func (s *Logs) add(r ref, t int64) {
+	p, l := r.part, r.log
+	switch {
+	case l == nil:
+		before := p.bytes()
+		*p.insert(r.key) = log{ends: [2]int64{t, t}, len: 1}
+		s.keys++
+		s.bytes += p.bytes() - before
+		return
+	case l.class == classInline && l.len < 2:
+		l.len++
+	case l.class == classLong || int(l.skip)+int(l.len) == capacity(l.class):
+		s.addToFull(r, t)
+	default:
+		l.len++
+		place(p.times(l), t, l.ends[1])
+	}
+	l.ends = [2]int64{min(l.ends[0], t), max(l.ends[1], t)}
+}
+
+// place sorts t into times, whose last place is unused.
+func place(times []int64, t, newest int64) {
+	i := len(times) - 1
+	if t < newest {
+		i = upTo(times[:i], t)
+		copy(times[i+1:], times[i:])
+	}
+	times[i] = t
+}
+
+func (s *Logs) addToFull(r ref, t int64) {
+	p, l := r.part, r.log
+	if l.class != classLong {
+		s.makeRoom(r)
+	}
+	if l.class == classLong {
+		long := s.long[r.key]
+		before := long.bytes()
+		long.insert(t)
+		s.bytes += long.bytes() - before
+		return
+	}
+	l.len++
+	place(p.times(l), t, l.ends[1])
+}
+
+// makeRoom frees a place at the end of a log's block.
+func (s *Logs) makeRoom(r ref) {
+	p, l := r.part, r.log
+	times := p.times(l)
+	switch {
+	case int(l.skip)*8 >= capacity(l.class): // enough gained to pay for the copy
+		l.skip = 0
+		copy(p.times(l), times)
+	case l.class < classLargest:
+		before := p.bytes()
+		p.move(l, times, l.class+1)
+		s.bytes += p.bytes() - before
+	default:
+		if s.long == nil {
+			s.long = map[Key]*longLog{}
+		}
+		long := newLongLog(times)
+		s.long[r.key] = long
+		s.bytes += long.bytes()
+		p.release(l)
+		l.class = classLong
+	}
+}
+
+// remove takes out one copy of t, which must be there, and the key with its last time.
+func (s *Logs) remove(r ref, t int64) {
+	l := r.log
+	if l.class == classLong {
+		s.cutLong(r, func(long *longLog) { long.remove(t) })
+	} else {
+		if t != l.ends[0] {
+			times := r.part.times(l)
+			i := upTo(times, t) - 1
+			copy(times[1:i+1], times)
+			l.ends[1] = times[len(times)-1]
+		}
+		s.cutFront(r, 1)
+	}
+	s.removeIfEmpty(r)
+}
+
+// expire takes out the times that have expired at now. It may leave the log empty.
+func (s *Logs) expire(r ref, now, window int64) {
+	l := r.log
+	switch {
+	case !expired(l.ends[0], now, window):
+	case l.class == classLong:
+		s.cutLong(r, func(long *longLog) { long.removeUpTo(now - window) })
+	case l.ends[1] <= now-window:
+		s.cutFront(r, int(l.len))
+	default:
+		n := 1
+		for times := r.part.times(l); times[n] <= now-window; {
+			n++
+		}
+		s.cutFront(r, n)
+	}
+}
+
+func (s *Logs) cutFront(r ref, n int) {
+	p, l := r.part, r.log
+	l.len -= uint16(n)
+	if l.class == classInline {
+		l.ends[0] = l.ends[1]
+		return
+	}
+	l.skip += uint8(n)
+	if l.len > 0 {
+		l.ends[0] = p.times(l)[0]
+	}
+	if int(l.len)*4 < capacity(l.class) {
+		s.refit(r, p.times(l))
+	}
+}
+
+func (s *Logs) cutLong(r ref, cut func(*longLog)) {
+	long := s.long[r.key]
+	s.bytes -= long.bytes()
+	cut(long)
+	if long.len > 0 {
+		r.log.ends = [2]int64{long.leaves[0][0], long.leaves.at(long.leaves.last())}
+	}
+	if long.len*4 > capacity(classLargest) {
+		s.bytes += long.bytes()
+		return
+	}
+	delete(s.long, r.key)
+	s.refit(r, slices.Concat(long.leaves...))
+}
+
+// refit moves a log that has dwindled into a block that it half fills.
+func (s *Logs) refit(r ref, times []int64) {
+	class := uint8(classInline)
+	for capacity(class) < 2*len(times) {
+		class++
+	}
+	before := r.part.bytes()
+	r.part.move(r.log, times, class)
+	r.part.tidy()
+	s.bytes += r.part.bytes() - before
+}
+
+func (s *Logs) removeIfEmpty(r ref) {
+	if s.count(r) > 0 {
+		return
+	}
+	before := r.part.bytes()
+	r.part.remove(r.key)
+	r.part.tidy()
+	s.keys--
+	s.bytes += r.part.bytes() - before
+}
+
+// within returns a key's times in (t-window, t], oldest first.
+func (s *Logs) within(r ref, t, window int64) (times []int64) {
+	if r.log != nil {
+		s.sorted(r, new([1][]int64)).within(t, window, func(t int64) { times = append(times, t) })
+		slices.Reverse(times)
+	}
+	return times
+}

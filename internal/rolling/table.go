@@ -1,0 +1,160 @@
+package rolling
+
+import "unsafe"
+
+type slot[V any] struct {
+	key   Key
+	value V
+}
+
+// table is one part of a map: open addressing with linear probing. A pointer
+// into it is good until the next insert or remove. The zero value is empty.
+type table[V any] struct {
+	slots []slot[V]
+	used  int
+}
+
+// minSlots is the size below which a table is not worth shrinking.
+const minSlots = 16
+
+func (t *table[V]) bytes() int64 { return int64(len(t.slots)) * int64(unsafe.Sizeof(slot[V]{})) }
+
+// touch loads the key's slot, and the next, into the cache.
+func (t *table[V]) touch(k Key) uint32 {
+	if len(t.slots) == 0 {
+		return 0
+	}
+	i := k.home(len(t.slots))
+	return t.slots[i].key.a + t.slots[min(i+2, len(t.slots)-1)].key.a
+}
+
+// probe returns the key's slot, or the empty one where it would go.
+func (t *table[V]) probe(k Key) (i int, found bool) {
+	slots := t.slots
+	for i = k.home(len(slots)); uint(i) < uint(len(slots)); {
+		have := &slots[i].key
+		if *have == k {
+			return i, true
+		}
+		if have.a|have.b == 0 {
+			break
+		}
+		if i++; i == len(slots) {
+			i = 0
+		}
+	}
+	return i, false
+}
+
+func (t *table[V]) find(k Key) *V {
+	if i, found := t.probe(k); found {
+		return &t.slots[i].value
+	}
+	return nil
+}
+
+// insert adds a key that is absent, with a zero value.
+func (t *table[V]) insert(k Key) *V {
+	if t.used++; t.used*4 > len(t.slots)*3 {
+		t.resize()
+	}
+	i, _ := t.probe(k)
+	t.slots[i].key = k
+	return &t.slots[i].value
+}
+
+func (t *table[V]) remove(k Key) {
+	if i, found := t.probe(k); found {
+		t.removeAt(i)
+		t.shrink()
+	}
+}
+
+// removeAt moves later slots back over the hole, so that no tombstone is needed.
+func (t *table[V]) removeAt(hole int) {
+	n := len(t.slots)
+	for i := hole; ; {
+		if i++; i == n {
+			i = 0
+		}
+		k := t.slots[i].key
+		if k.a|k.b == 0 {
+			break
+		}
+		// The key may move if the hole lies on its way from home.
+		if home := k.home(n); uint(hole-home) < uint(i-home) {
+			t.slots[hole] = t.slots[i]
+			hole = i
+		}
+	}
+	t.slots[hole] = slot[V]{}
+	t.used--
+}
+
+// filter calls keep at least once for each value, and removes those that it
+// refuses. It returns how many went.
+func (t *table[V]) filter(keep func(Key, *V) bool) int {
+	before := t.used
+	for i := range t.slots {
+		for s := &t.slots[i]; s.key != (Key{}) && !keep(s.key, &s.value); {
+			t.removeAt(i)
+		}
+	}
+	t.shrink()
+	return before - t.used
+}
+
+func (t *table[V]) shrink() {
+	if len(t.slots) > minSlots && t.used*5 < len(t.slots) {
+		t.resize()
+	}
+}
+
+func (t *table[V]) resize() {
+	old := t.slots
+	t.slots = make([]slot[V], 2*t.used+2)
+	for j := range old {
+		if old[j].key != (Key{}) {
+			i, _ := t.probe(old[j].key)
+			t.slots[i] = old[j]
+		}
+	}
+}
+
+// hashMap maps keys to values. The zero value is empty.
+type hashMap[V any] struct {
+	parts [parts]table[V]
+	len   int
+	bytes int64
+}
+
+func (m *hashMap[V]) find(k Key) *V { return m.parts[k.part()].find(k) }
+
+// put returns the key's value, which is zero if the key is fresh.
+func (m *hashMap[V]) put(k Key) (v *V, fresh bool) {
+	if v = m.find(k); v != nil {
+		return v, false
+	}
+	m.change(k.part(), func(t *table[V]) { v = t.insert(k) })
+	return v, true
+}
+
+func (m *hashMap[V]) remove(k Key) {
+	m.change(k.part(), func(t *table[V]) { t.remove(k) })
+}
+
+func (m *hashMap[V]) filter(keep func(Key, *V) bool) (removed int) {
+	for part := range uint32(parts) {
+		m.change(part, func(t *table[V]) { removed += t.filter(keep) })
+	}
+	return removed
+}
+
+// change keeps the totals right over a change to one part.
+func (m *hashMap[V]) change(part uint32, change func(*table[V])) {
+	t := &m.parts[part]
+	used, bytes := t.used, t.bytes()
+	change(t)
+	m.len += t.used - used
+	m.bytes += t.bytes() - bytes
+}

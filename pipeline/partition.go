@@ -1,0 +1,221 @@
+package pipeline
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"time"
+
+	"github.com/dchest/siphash"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/rolling"
+)
+
+// Partition holds one ordered stream's windows and clock. It is for one
+// goroutine at a time.
+type Partition struct {
+	pipeline *Pipeline
+	// hashKey is secret and random because senders choose what is hashed.
+	hashKey [2]uint64
+	clock   rolling.Clock
+	hand    rolling.Hand
+	wall    int64 // as of the last Judge
+	windows []stageWindow
+
+	wholeSaves uint64
+}
+
+// stageWindow is one stage's state. Queue belongs to whichever of exact, counts
+// and census the stage has.
+type stageWindow struct {
+	*rolling.Queue
+	exact  *rolling.Exact
+	counts *rolling.Counts
+	census *rolling.Census
+	logged bool // the stage has been saved or restored
+}
+
+// NewPartition returns an empty partition.
+func (p *Pipeline) NewPartition() *Partition {
+	var random [16]byte
+	_, _ = rand.Read(random[:]) // never fails
+	part := &Partition{
+		pipeline: p,
+		hashKey:  [2]uint64{binary.LittleEndian.Uint64(random[:]), binary.LittleEndian.Uint64(random[8:])},
+		windows:  make([]stageWindow, len(p.stages)),
+	}
+	for i, s := range p.stages {
+		w, length, grace := &part.windows[i], int64(s.Window), int64(p.config.Grace)
+		switch {
+		case s.Kind == CountUnique:
+			w.census = rolling.NewCensus(length, grace)
+			w.Queue = &w.census.Queue
+		case s.Counter:
+			w.counts = rolling.NewCounts(length, grace)
+			w.Queue = &w.counts.Queue
+		case s.Kind == Dedup:
+			w.exact = rolling.NewDedup(length, grace)
+			w.Queue = &w.exact.Queue
+		default:
+			w.exact = rolling.NewLimit(length, grace)
+			w.Queue = &w.exact.Queue
+		}
+	}
+	return part
+}
+
+func (p *Partition) hash(text []byte) rolling.Key {
+	return rolling.MakeKey(siphash.Hash128(p.hashKey[0], p.hashKey[1], text))
+}
+
+// ask returns how much later a record would pass, which is 0 if it passes, and
+// the evidence against it.
+func (w *stageWindow) ask(kind Kind, k rolling.Key, t int64, limit int) (wait time.Duration, evidence int64) {
+	switch {
+	case kind == Dedup:
+		if at, found := w.exact.Copy(k, t); found {
+			return rolling.Never, at
+		}
+	case w.exact != nil:
+		wait = w.exact.Wait(k, t, limit)
+	case w.counts != nil:
+		wait = w.counts.Wait(k, t, limit)
+	}
+	return wait, int64(limit)
+}
+
+func (w *stageWindow) remember(k rolling.Key, t int64) {
+	switch {
+	case w.exact != nil:
+		w.exact.Add(k, t)
+	case w.counts != nil:
+		w.counts.Add(k, t)
+	default:
+		w.census.Add(k, t)
+	}
+}
+
+// observe shows a judged record's time to the clock.
+func (p *Partition) observe(t int64) {
+	reading, closed := p.clock.Observe(t, p.wall)
+	if !closed {
+		return
+	}
+	p.hand.Move(reading, p.pipeline.longWay)
+	if !p.pipeline.config.KeepAll {
+		for i := range p.windows {
+			p.windows[i].Tick(reading)
+		}
+	}
+}
+
+// Follow sets the clock of a re-keyed partition to slowest, the least clock of
+// all the source partitions. Until the first call nothing is forgotten. A record
+// dated after slowest - window - grace is kept however far ahead it is, unless
+// it is more than grace past the wall clock.
+func (p *Partition) Follow(slowest int64) {
+	p.hand = rolling.Hand{Time: slowest, Set: true}
+	if !p.pipeline.config.KeepAll {
+		for i := range p.windows {
+			p.windows[i].Follow(slowest, p.wall)
+		}
+	}
+}
+
+// Clock returns the time that the bulk of the records has reached, once it is known.
+func (p *Partition) Clock() (time.Time, bool) {
+	if !p.hand.Set {
+		return time.Time{}, false
+	}
+	return time.Unix(0, p.hand.Time).UTC(), true
+}
+
+// Bytes returns the memory that the windows hold, less a few kilobytes for each stage.
+func (p *Partition) Bytes() (total int64) {
+	for i := range p.windows {
+		total += p.windows[i].Bytes()
+	}
+	return total
+}
+
+// Shrink forgets early until Bytes is at most target. It takes the oldest
+// records of whichever stage is largest.
+func (p *Partition) Shrink(target int64) {
+	for p.Bytes() > max(target, 0) {
+		largest := &p.windows[0]
+		for i := range p.windows {
+			if p.windows[i].Bytes() > largest.Bytes() {
+				largest = &p.windows[i]
+			}
+		}
+		largest.Shed()
+	}
+}
+
+// StageStats describes one stage's state in one partition.
+type StageStats struct {
+	Entries, Bytes int64
+	// Window is the configured one, unless Shrink has cut into it.
+	Window time.Duration
+	// Unique and PeakUnique are the present and highest count of a CountUnique stage.
+	Unique, PeakUnique int64
+}
+
+// Stats appends one element for each stage.
+func (p *Partition) Stats(dst []StageStats) []StageStats {
+	for i := range p.windows {
+		w := &p.windows[i]
+		stats := StageStats{Entries: int64(w.Len()), Bytes: w.Bytes(), Window: w.Reach(p.pipeline.stages[i].Window)}
+		if w.census != nil {
+			count, peak := w.census.Count(p.wall)
+			stats.Unique, stats.PeakUnique = int64(count), int64(peak)
+		}
+		dst = append(dst, stats)
+	}
+	return dst
+}
+
+// Standing is where a user stands in one stage.
+type Standing struct {
+	Stage string
+	Max   int // or Unlimited
+	Used  int // in the window that ends at the time asked about
+	// Newest is the latest of those records. It is zero if there is none, and for
+	// a counter, which keeps no times.
+	Newest time.Time
+	// RetryAfter is how much later a record would pass: 0 for now, negative for never.
+	RetryAfter time.Duration
+	// PerKey says that the stage has By, so that a user alone has no standing but Max.
+	PerKey bool
+}
+
+// Explain returns the user's standing at a time in each stage that can drop records.
+func (p *Partition) Explain(user []byte, at time.Time) []Standing {
+	var standings []Standing
+	k, t := p.hash(user), nanos(at)
+	for i := range p.windows {
+		s, w := &p.pipeline.stages[i], &p.windows[i]
+		if s.Kind == CountUnique {
+			continue
+		}
+		standing := Standing{Stage: s.Name, Max: s.limit(user), PerKey: len(s.by) > 0}
+		if !standing.PerKey && standing.Max != Unlimited {
+			w.fill(&standing, k, t)
+		}
+		standings = append(standings, standing)
+	}
+	return standings
+}
+
+func (w *stageWindow) fill(s *Standing, k rolling.Key, t int64) {
+	if w.counts != nil {
+		s.Used, s.RetryAfter = w.counts.Used(k, t), w.counts.Wait(k, t, s.Max)
+		return
+	}
+	times := w.exact.Within(k, t)
+	if s.Used, s.RetryAfter = len(times), w.exact.Wait(k, t, s.Max); s.Used > 0 {
+		s.Newest = time.Unix(0, times[s.Used-1]).UTC()
+	}
+}
+
+// nanos is UnixNano, but stops at the ends of the range where that wraps.
+func nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
