@@ -191,7 +191,7 @@ type Standing struct {
 // Explain returns the user's standing at a time in each stage that can drop records.
 func (p *Partition) Explain(user []byte, at time.Time) []Standing {
 	var standings []Standing
-	k, t := p.hash(user), nanos(at)
+	k, t := p.hash(user), rolling.Nanos(at)
 	for i := range p.windows {
 		s, w := &p.pipeline.stages[i], &p.windows[i]
 		if s.Kind == CountUnique {
@@ -216,6 +216,3 @@ func (w *stageWindow) fill(s *Standing, k rolling.Key, t int64) {
 		s.Newest = time.Unix(0, times[s.Used-1]).UTC()
 	}
 }
-
-// nanos is UnixNano, but stops at the ends of the range where that wraps.
-func nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }

@@ -31,7 +31,12 @@ type Pipeline struct {
 // field is a selector's place in the pipeline's set.
 type field struct {
 	index   int
+	name    string
 	missing error
+}
+
+func (f field) unreadable(cause error) error {
+	return fmt.Errorf("%s cannot be read: %w", f.name, cause)
 }
 
 type stage struct {
@@ -43,7 +48,7 @@ type stage struct {
 }
 
 type condition struct {
-	field  int
+	field
 	values map[string]bool
 }
 
@@ -56,7 +61,8 @@ func New(c Config) (*Pipeline, error) {
 	var selectors []selector.Selector
 	use := func(role string, s selector.Selector) field {
 		selectors = append(selectors, s)
-		return field{len(selectors) - 1, fmt.Errorf("%s (%s) is missing", s, role)}
+		name := fmt.Sprintf("%s (%s)", s, role)
+		return field{len(selectors) - 1, name, errors.New(name + " is missing")}
 	}
 	prepare := func(conditions []Condition) (prepared []condition) {
 		for _, c := range conditions {
@@ -64,7 +70,7 @@ func New(c Config) (*Pipeline, error) {
 			for _, v := range c.Values {
 				values[v] = true
 			}
-			prepared = append(prepared, condition{use("a condition", c.Field).index, values})
+			prepared = append(prepared, condition{use("a condition", c.Field), values})
 		}
 		return prepared
 	}

@@ -98,8 +98,12 @@ func (w *Worker) conditionsHold(s *stage) (bool, error) {
 
 func (w *Worker) matchAll(conditions []condition) (bool, error) {
 	for _, c := range conditions {
-		if text, err := w.reader.Field(c.field); text == nil || !c.values[string(text)] {
-			return false, err
+		text, err := w.reader.Field(c.index)
+		if err != nil {
+			return false, c.unreadable(err)
+		}
+		if text == nil || !c.values[string(text)] {
+			return false, nil
 		}
 	}
 	return true, nil
@@ -108,16 +112,22 @@ func (w *Worker) matchAll(conditions []condition) (bool, error) {
 // field reads a field that must be there.
 func (w *Worker) field(f field) ([]byte, error) {
 	text, err := w.reader.Field(f.index)
-	if text == nil && err == nil {
-		err = f.missing
+	switch {
+	case err != nil:
+		return nil, f.unreadable(err)
+	case text == nil:
+		return nil, f.missing
 	}
-	return text, err
+	return text, nil
 }
 
 func (w *Worker) time() (int64, error) {
 	t, found, err := w.reader.Time(w.pipeline.time.index, w.pipeline.config.TimeFormat)
-	if !found && err == nil {
-		err = w.pipeline.time.missing
+	switch {
+	case err != nil:
+		return 0, w.pipeline.time.unreadable(err)
+	case !found:
+		return 0, w.pipeline.time.missing
 	}
-	return t, err
+	return t, nil
 }

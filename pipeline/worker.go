@@ -42,7 +42,7 @@ func (p *Pipeline) NewWorker() *Worker {
 // unwritable is nil or parallel to records. Where it is true, a record that
 // would have been accepted gets the reason Unwritable and is not remembered.
 func (w *Worker) Judge(p *Partition, records []Record, unwritable []bool, wall time.Time, verdicts []Verdict) (n int, err error) {
-	p.wall = nanos(wall)
+	p.wall = rolling.Nanos(wall)
 	w.users, w.userEnds = w.users[:0], append(w.userEnds[:0], 0)
 	for n < len(records) && err == nil {
 		// Cache misses are most of the cost, so find a group's keys, set all their

@@ -19,11 +19,11 @@ func (d *Distinct) bytes() int64 {
 	return d.latest.bytes + d.inOrder.bytes() + int64(cap(d.stragglers))*int64(unsafe.Sizeof(entry{}))
 }
 
-// Add notes a sighting, and reports whether the key is new.
-func (d *Distinct) Add(k Key, t int64) bool {
+// Add notes a sighting.
+func (d *Distinct) Add(k Key, t int64) {
 	latest, fresh := d.latest.put(k)
 	if !fresh && t <= *latest {
-		return false
+		return
 	}
 	*latest = t
 	if d.inOrder.len() == 0 || t >= d.newest {
@@ -32,7 +32,6 @@ func (d *Distinct) Add(k Key, t int64) bool {
 	} else {
 		d.pushStraggler(makeEntry(k, t))
 	}
-	return fresh
 }
 
 // Expire removes the keys last seen at least a window before now.

@@ -51,6 +51,9 @@ func (k Key) Shard(n uint32) uint32 { return k.c % n }
 // Never is the wait of a key whose limit is zero.
 const Never time.Duration = -1
 
+// Nanos is UnixNano, but stops at the ends of the range where that wraps.
+func Nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+
 // Add returns a+b, or the nearest int64 if that overflows.
 func Add(a, b int64) int64 {
 	sum := a + b

@@ -13,9 +13,6 @@ type Logs struct {
 	bytes int64
 }
 
-// Len returns the number of keys.
-func (s *Logs) Len() int { return s.keys }
-
 // ref is a key and its log, which is nil if the key has no times. It is good
 // until another key is changed.
 type ref struct {
@@ -85,7 +82,9 @@ func (s *Logs) add(r ref, t int64) {
 		s.bytes += p.bytes() - before
 		return
 	case l.class == classInline && l.len < 2:
-		l.len++
+		if l.len++; l.len == 1 {
+			l.ends = [2]int64{t, t}
+		}
 	case l.class == classLong || int(l.skip)+int(l.len) == capacity(l.class):
 		s.addToFull(r, t)
 	default:
@@ -241,4 +240,27 @@ func (s *Logs) within(r ref, t, window int64) (times []int64) {
 		slices.Reverse(times)
 	}
 	return times
+}
+
+// removeExpired removes the keys whose times have all expired at now, and returns how many.
+func (s *Logs) removeExpired(now, window int64) (removed int) {
+	for i := range s.parts {
+		p := &s.parts[i]
+		s.bytes -= p.bytes()
+		removed += p.filter(func(k Key, l *log) bool {
+			if !expired(l.ends[1], now, window) {
+				return true
+			}
+			if l.class == classLong {
+				s.bytes -= s.long[k].bytes()
+				delete(s.long, k)
+			}
+			p.release(l)
+			return false
+		})
+		p.tidy()
+		s.bytes += p.bytes()
+	}
+	s.keys -= removed
+	return removed
 }
