@@ -48,8 +48,8 @@ type Node struct {
 	nameLengths uint64
 }
 
-// Field returns the wanted field of this name, or nil.
-func (n *Node) Field(name []byte) *Node {
+// field returns the wanted field of this name, or nil.
+func (n *Node) field(name []byte) *Node {
 	if n.nameLengths>>(len(name)&63)&1 != 0 {
 		for _, field := range n.Fields {
 			if field.Name == string(name) {
@@ -60,8 +60,8 @@ func (n *Node) Field(name []byte) *Node {
 	return nil
 }
 
-// Item returns the wanted item at this position, or nil.
-func (n *Node) Item(index int) *Node {
+// item returns the wanted item at this position, or nil.
+func (n *Node) item(index int) *Node {
 	for _, item := range n.Items {
 		if item.Index == index {
 			return item
@@ -100,10 +100,11 @@ func (n *Node) number(first int) int {
 type valueKind uint8
 
 const (
-	kindText    valueKind = iota // text, which is missing if empty
-	kindInteger                  // number, counting units since 1970 if unit is set
-	kindInstant                  // number seconds since 1970, plus unit
-	kindDefault                  // text that the schema gives to a field which the payload leaves out
+	kindMissing valueKind = iota
+	kindText              // text, which is not empty
+	kindInteger           // number, counting units since 1970 if unit is set
+	kindInstant           // number seconds since 1970, plus unit
+	kindDefault           // text that the schema gives to a field which the payload leaves out
 )
 
 // A value is a picked field. Binary numbers become text only when asked for.
@@ -114,6 +115,12 @@ type value struct {
 	kind   valueKind
 }
 
+func (v *value) setText(text []byte) {
+	if v.text, v.kind = text, kindText; len(text) == 0 {
+		v.kind = kindMissing
+	}
+}
+
 // Picks collects the fields that a Decoder finds in one record.
 type Picks struct {
 	// Scratch is room for text that is not in the payload as it stands.
@@ -121,20 +128,27 @@ type Picks struct {
 	Scratch []byte
 
 	values []value
-	json   jsonPass
+
+	// The state of the JSON pass, which any format may need for a string.
+	tooDeep bool
+	guesses [guessCount]nameGuess
 }
 
 // Clear forgets what was picked at n and below it.
-func (p *Picks) Clear(n *Node) { clear(p.values[n.slot:n.end]) }
+func (p *Picks) Clear(n *Node) {
+	for slot := n.slot; slot < n.end; slot++ {
+		p.values[slot].kind = kindMissing
+	}
+}
 
 // SetText picks text, which must stay unchanged until the next record.
-func (p *Picks) SetText(n *Node, text []byte) { p.values[n.slot] = value{text: text} }
+func (p *Picks) SetText(n *Node, text []byte) { p.values[n.slot].setText(text) }
 
 // SetString is SetText for a string, through which paths go on if it holds a
 // JSON object.
 func (p *Picks) SetString(n *Node, text []byte) {
 	if len(n.Fields) > 0 {
-		p.pickEmbedded(n, text)
+		p.walkEmbedded(n, text)
 	}
 	p.SetText(n, text)
 }

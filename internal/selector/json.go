@@ -2,8 +2,10 @@ package selector
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 )
 
 var (
@@ -26,12 +28,12 @@ func (d *jsonDecoder) Decode(payload []byte, into *Picks) error {
 	if bytes.HasPrefix(payload, byteOrderMark) {
 		start = len(byteOrderMark)
 	}
-	into.json.tooDeep = false
-	end := into.pickDocument(payload, start, d.root)
+	into.tooDeep = false
+	end := into.walkDocument(payload, start, d.root)
 	switch at := ^end; {
 	case end >= 0:
 		return nil
-	case into.json.tooDeep:
+	case into.tooDeep:
 		return ErrTooDeep
 	case len(payload) == 0:
 		return errEmptyJSON
@@ -44,16 +46,13 @@ func (d *jsonDecoder) Decode(payload []byte, into *Picks) error {
 	}
 }
 
-// jsonPass is the state of the walk over a document. Its functions take the
-// position where something starts and return the position after it or, if it
-// is malformed, the complement (^) of the position at fault, which is negative.
-type jsonPass struct {
-	closers [MaxDepth]byte // the bracket that ends each open level
-	tooDeep bool
-}
+// The functions of the JSON pass take the position where something starts and
+// return the one after it or, if it is malformed, the complement (^) of the
+// position at fault, which is negative. A nil node means that nothing is wanted,
+// and guess is where to find the first name of an object (see nameGuess).
 
-func (p *Picks) pickDocument(b []byte, i int, root *Node) int {
-	if i = p.pickValue(b, skipSpace(b, i), root, 0); i < 0 {
+func (p *Picks) walkDocument(b []byte, i int, root *Node) int {
+	if i = p.walkValue(b, skipSpace(b, i), root, 0, guessIndex(root.slot)); i < 0 {
 		return i
 	}
 	if i = skipSpace(b, i); i < len(b) {
@@ -62,34 +61,41 @@ func (p *Picks) pickDocument(b []byte, i int, root *Node) int {
 	return i
 }
 
-// pickEmbedded follows paths into a string. One that only looks like JSON is
+// walkEmbedded follows paths into a string. One that only looks like JSON is
 // still a good string, so it has no fields and is no error.
-func (p *Picks) pickEmbedded(n *Node, text []byte) {
-	if i := skipSpace(text, 0); at(text, i) == '{' && p.pickDocument(text, i, n) < 0 {
+func (p *Picks) walkEmbedded(n *Node, text []byte) {
+	if i := skipSpace(text, 0); at(text, i) == '{' && p.walkDocument(text, i, n) < 0 {
 		p.Clear(n)
-		p.json.tooDeep = false
+		p.tooDeep = false
 	}
 }
 
-func (p *Picks) pickValue(b []byte, i int, n *Node, depth int) int {
+func (p *Picks) walkValue(b []byte, i int, n *Node, depth int, guess guessIndex) int {
 	var end int
-	switch c := at(b, i); {
-	case c == '"':
+	switch at(b, i) {
+	case '"':
+		if n == nil {
+			return stringEnd(b, i+1)
+		}
 		var text []byte
 		if text, end = p.readString(b, i+1); end >= 0 {
 			p.SetString(n, text)
 		}
 		return end
-	case c == 'n':
-		return p.json.skipValue(b, i, depth)
-	case c == '{' && len(n.Fields) > 0:
-		end = p.pickObject(b, i+1, n, depth+1)
-	case c == '[' && len(n.Items) > 0:
-		end = p.pickArray(b, i+1, n, depth+1)
+	case '{':
+		end = p.walkObject(b, i+1, n, depth+1, guess)
+	case '[':
+		end = p.walkArray(b, i+1, n, depth+1, guess)
+	case 'n':
+		return wordEnd(b, i, "null")
+	case 't':
+		end = wordEnd(b, i, "true")
+	case 'f':
+		end = wordEnd(b, i, "false")
 	default:
-		end = p.json.skipValue(b, i, depth)
+		end = numberEnd(b, i)
 	}
-	if end >= 0 {
+	if n != nil && end >= 0 {
 		p.SetText(n, b[i:end])
 	}
 	return end
@@ -108,53 +114,104 @@ func (p *Picks) readString(b []byte, i int) (text []byte, end int) {
 	return p.Scratch[start:], end
 }
 
-func (p *Picks) pickObject(b []byte, i int, n *Node, depth int) int {
-	if i = skipSpace(b, i); at(b, i) == '}' {
-		return i + 1
+// walkObject is where the time goes, so it handles the commonest member
+// without a call: the name that was expected, and a short string.
+func (p *Picks) walkObject(b []byte, i int, n *Node, depth int, firstGuess guessIndex) int {
+	if depth > MaxDepth {
+		p.tooDeep = true
+		return ^i
 	}
-	for {
-		if at(b, i) != '"' {
-			return ^i
-		}
-		var name []byte
-		if name, i = p.readString(b, i+1); i < 0 {
-			return i
-		}
-		if i = skipSpace(b, i); at(b, i) != ':' {
-			return ^i
-		}
-		i = skipSpace(b, i+1)
-		if field := n.Field(name); field != nil {
-			p.Clear(field) // of a repeated name, only the last counts
-			i = p.pickValue(b, i, field, depth)
+	b = b[:len(b):len(b)] // lets the compiler merge bounds checks
+	for open, guess := i, firstGuess; ; i++ {
+		g := &p.guesses[guess%guessCount]
+		if g.parent == n && g.matchesEnds(b, i) && g.matchesMiddle(b, i) {
+			i += g.size
 		} else {
-			i = p.json.skipValue(b, i, depth)
+			if end := skipSpace(b, i); i == open && at(b, end) == '}' {
+				return end + 1
+			}
+			if i = p.readName(b, i, n, g, firstGuess); i < 0 {
+				return i
+			}
 		}
-		if i < 0 {
-			return i
+		field := g.field
+		guess = g.next
+		if field != nil {
+			p.Clear(field) // of a repeated name, only the last counts
 		}
-		switch i = skipSpace(b, i); at(b, i) {
-		case ',':
-			i = skipSpace(b, i+1)
-		case '}':
-			return i + 1
-		default:
-			return ^i
+
+		if at(b, i) == '"' {
+			start := i + 1
+			for i = start; i+8 <= len(b) && i-start < longString; i += 8 {
+				if stops := stopBytes(binary.LittleEndian.Uint64(b[i : i+8])); stops != 0 {
+					i += bits.TrailingZeros64(stops) >> 3
+					break
+				}
+			}
+			switch {
+			case at(b, i) == '"' && field == nil:
+				i++
+			case field == nil:
+				i = stringEnd(b, i)
+			case at(b, i) == '"' && len(field.Fields) == 0:
+				p.SetText(field, b[start:i])
+				i++
+			default:
+				i = p.walkValue(b, start-1, field, depth, guess+1)
+			}
+		} else {
+			i = p.walkValue(b, skipSpace(b, i), field, depth, guess+1)
+		}
+
+		if at(b, i) != ',' {
+			if i < 0 {
+				return i
+			}
+			if i = skipSpace(b, i); at(b, i) == '}' {
+				return i + 1
+			} else if at(b, i) != ',' {
+				return ^i
+			}
 		}
 	}
 }
 
-func (p *Picks) pickArray(b []byte, i int, n *Node, depth int) int {
+// readName reads a member up to its value, and makes it the guess g.
+func (p *Picks) readName(b []byte, start int, parent *Node, g *nameGuess, object guessIndex) int {
+	i := skipSpace(b, start)
+	if at(b, i) != '"' {
+		return ^i
+	}
+	name, i := p.readString(b, i+1)
+	if i < 0 {
+		return i
+	}
+	if i = skipSpace(b, i); at(b, i) != ':' {
+		return ^i
+	}
+	i = skipSpace(b, i+1)
+	g.parent, g.field = parent, nil
+	if parent != nil {
+		g.field = parent.field(name)
+	}
+	g.learn(b[start:], i-start, object)
+	return i
+}
+
+func (p *Picks) walkArray(b []byte, i int, n *Node, depth int, guess guessIndex) int {
+	if depth > MaxDepth {
+		p.tooDeep = true
+		return ^i
+	}
 	if i = skipSpace(b, i); at(b, i) == ']' {
 		return i + 1
 	}
 	for index := 0; ; index++ {
-		if item := n.Item(index); item != nil {
-			i = p.pickValue(b, i, item, depth)
-		} else {
-			i = p.json.skipValue(b, i, depth)
+		var item *Node
+		if n != nil {
+			item = n.item(index)
 		}
-		if i < 0 {
+		if i = p.walkValue(b, i, item, depth, guess); i < 0 {
 			return i
 		}
 		switch i = skipSpace(b, i); at(b, i) {
@@ -166,61 +223,4 @@ func (p *Picks) pickArray(b []byte, i int, n *Node, depth int) int {
 			return ^i
 		}
 	}
-}
-
-// skipValue validates a value in which nothing is wanted.
-func (j *jsonPass) skipValue(b []byte, i, depth int) int {
-	outer := depth
-value:
-	switch c := at(b, i); c {
-	case '"':
-		i = stringEnd(b, i+1)
-	case '{', '[':
-		if depth == MaxDepth {
-			j.tooDeep = true
-			return ^i
-		}
-		closer := c + 2 // in ASCII, for both kinds of bracket
-		if i = skipSpace(b, i+1); at(b, i) == closer {
-			i++
-			break
-		}
-		j.closers[depth] = closer
-		depth++
-		goto element
-	case 't':
-		i = wordEnd(b, i, "true")
-	case 'f':
-		i = wordEnd(b, i, "false")
-	case 'n':
-		i = wordEnd(b, i, "null")
-	default:
-		i = numberEnd(b, i)
-	}
-	for ; ; depth, i = depth-1, i+1 {
-		if i < 0 || depth == outer {
-			return i
-		}
-		if i = skipSpace(b, i); at(b, i) != j.closers[depth-1] {
-			break
-		}
-	}
-	if at(b, i) != ',' {
-		return ^i
-	}
-	i = skipSpace(b, i+1)
-element:
-	if j.closers[depth-1] == '}' {
-		if at(b, i) != '"' {
-			return ^i
-		}
-		if i = stringEnd(b, i+1); i < 0 {
-			return i
-		}
-		if i = skipSpace(b, i); at(b, i) != ':' {
-			return ^i
-		}
-		i = skipSpace(b, i+1)
-	}
-	goto value
 }

@@ -35,18 +35,48 @@ func stopBytes(word uint64) uint64 {
 	return ((word ^ eachByte*2 - eachByte*0x21) | (word ^ eachByte*'\\' - eachByte)) &^ word & highBits
 }
 
+// Past longString bytes, a string repays the set-up of vector instructions.
+const longString = 64
+
 // plainEnd returns the position of the first quote, backslash or control
 // character from i on, or the end.
 func plainEnd(b []byte, i int) int {
-	for ; i+8 <= len(b); i += 8 {
+	b = b[:len(b):len(b)]
+	for long := i + longString; i+8 <= len(b); {
 		if stops := stopBytes(binary.LittleEndian.Uint64(b[i : i+8])); stops != 0 {
 			return i + bits.TrailingZeros64(stops)>>3
+		}
+		if i += 8; i == long {
+			i += plainRun(b[i:])
+			long = i + 32
 		}
 	}
 	for i < len(b) && b[i] >= ' ' && b[i] != '"' && b[i] != '\\' {
 		i++
 	}
 	return i
+}
+
+// plainRun returns how many bytes at the start of b are surely plain. It looks
+// only so far, or a string with many escapes would take quadratic time.
+func plainRun(b []byte) int {
+	b = b[:min(len(b), 1024)]
+	if quote := bytes.IndexByte(b, '"'); quote >= 0 {
+		b = b[:quote]
+	}
+	if slash := bytes.IndexByte(b, '\\'); slash >= 0 {
+		b = b[:slash]
+	}
+	rest := b
+	for ; len(rest) >= 32; rest = rest[32:] {
+		w, x := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])
+		y, z := binary.LittleEndian.Uint64(rest[16:]), binary.LittleEndian.Uint64(rest[24:])
+		const spaces = eachByte * ' '
+		if ((w-spaces)&^w|(x-spaces)&^x|(y-spaces)&^y|(z-spaces)&^z)&highBits != 0 {
+			break
+		}
+	}
+	return len(b) - len(rest)
 }
 
 // stringEnd validates the rest of a string, from i to its closing quote.
@@ -75,12 +105,10 @@ func stringEnd(b []byte, i int) int {
 }
 
 func wordEnd(b []byte, i int, word string) int {
-	for k := range len(word) {
-		if at(b, i+k) != word[k] {
-			return ^(i + k)
-		}
+	if len(b)-i >= len(word) && string(b[i:i+len(word)]) == word {
+		return i + len(word)
 	}
-	return i + len(word)
+	return ^i
 }
 
 func numberEnd(b []byte, i int) int {
@@ -111,7 +139,13 @@ func digitsEnd(b []byte, i int) int {
 	if at(b, i)-'0' > 9 {
 		return ^i
 	}
-	for i++; at(b, i)-'0' <= 9; {
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i : i+8])
+		if others := ((word - eachByte*'0') | (word + eachByte*(0x7f-'9'))) & highBits; others != 0 {
+			return i + bits.TrailingZeros64(others)>>3
+		}
+	}
+	for at(b, i)-'0' <= 9 {
 		i++
 	}
 	return i

@@ -45,12 +45,21 @@ func NewSet(selectors []Selector, key, value Format) *Set {
 	return s
 }
 
+type payloadState uint8
+
+const (
+	unread payloadState = iota
+	decoded
+	failed
+)
+
 // Reader reads a Set's fields from one record after another, on one goroutine.
 type Reader struct {
 	set      *Set
 	record   *record.Record
+	first    []*value // where each selector's first alternative is picked
 	decoders [2]Decoder
-	decoded  [2]bool
+	state    [2]payloadState
 	errs     [2]error
 	envelope value // the last field found outside a payload
 	picks    Picks
@@ -59,6 +68,13 @@ type Reader struct {
 // NewReader returns a Reader, which needs a Reset before use.
 func (s *Set) NewReader() *Reader {
 	r := &Reader{set: s, picks: Picks{values: make([]value, s.slots)}}
+	for _, lookups := range s.lookups {
+		first := new(value) // stays missing
+		if len(lookups) > 0 && lookups[0].node != nil {
+			first = &r.picks.values[lookups[0].node.slot]
+		}
+		r.first = append(r.first, first)
+	}
 	for i, format := range s.formats {
 		if format == nil {
 			r.decoders[i] = NewJSONDecoder(s.roots[i])
@@ -72,7 +88,10 @@ func (s *Set) NewReader() *Reader {
 // Reset turns to another record, which must not change while it is read.
 // Nothing is parsed until a field needs it.
 func (r *Reader) Reset(rec *record.Record) {
-	r.record, r.decoded = rec, [2]bool{}
+	r.record, r.state = rec, [2]payloadState{}
+	for i := range r.picks.values {
+		r.picks.values[i].kind = kindMissing
+	}
 	r.picks.Scratch = r.picks.Scratch[:0]
 	if cap(r.picks.Scratch) > maxKeptScratch {
 		r.picks.Scratch = nil
@@ -82,6 +101,9 @@ func (r *Reader) Reset(rec *record.Record) {
 // Field returns the text by which selector i compares, or nil if the field is
 // missing. The text is valid until the next Reset.
 func (r *Reader) Field(i int) ([]byte, error) {
+	if v := r.first[i]; v.kind == kindText {
+		return v.text, nil
+	}
 	v, err := r.find(i)
 	if v == nil {
 		return nil, err
@@ -95,13 +117,18 @@ func (r *Reader) Field(i int) ([]byte, error) {
 // Time reads selector i as a time. The Kafka timestamp and a schema's own
 // timestamp types know their unit, and f does not apply to them.
 func (r *Reader) Time(i int, f eventtime.Format) (unixNanos int64, found bool, err error) {
-	v, err := r.find(i)
+	v := r.first[i]
+	if v.kind == kindMissing {
+		v, err = r.find(i)
+	}
 	switch {
+	case v != nil && v.kind == kindText:
+		unixNanos, err = f.Parse(v.text)
 	case v == nil || v.kind == kindDefault:
 		return 0, false, err
 	case v.kind == kindInstant:
 		unixNanos, err = eventtime.FromSeconds(v.number, int64(v.unit))
-	case v.unit != 0:
+	case v.kind == kindInteger && v.unit != 0:
 		unixNanos, err = eventtime.FromUnits(v.number, v.unit)
 	default:
 		unixNanos, err = f.Parse(r.text(v))
@@ -120,17 +147,17 @@ func (r *Reader) find(i int) (*value, error) {
 		l, v := &lookups[k], &r.envelope
 		switch {
 		case l.node != nil:
-			if !r.decoded[l.source] {
+			if r.state[l.source] == unread {
 				r.decode(l.source)
 			}
-			if err := r.errs[l.source]; err != nil {
-				return nil, err
+			if r.state[l.source] == failed {
+				return nil, r.errs[l.source]
 			}
 			v = &r.picks.values[l.node.slot]
 		case l.source == fromHeader:
-			*v = value{text: r.record.Headers.Last(l.header)}
+			v.setText(r.record.Headers.Last(l.header))
 		case l.source != fromTimestamp:
-			*v = value{text: r.payload(l.source)}
+			v.setText(r.payload(l.source))
 		case r.record.Timestamp == record.NoTimestamp:
 			continue
 		default:
@@ -138,7 +165,7 @@ func (r *Reader) find(i int) (*value, error) {
 		}
 		if v.kind == kindDefault {
 			fallback = cmp.Or(fallback, v)
-		} else if len(v.text) > 0 || v.kind != kindText {
+		} else if v.kind != kindMissing {
 			return v, nil
 		}
 	}
@@ -152,18 +179,20 @@ func (r *Reader) payload(from source) []byte {
 	return r.record.Value
 }
 
+// decode picks from a payload, or notes why nothing in it can be trusted.
 func (r *Reader) decode(from source) {
-	r.decoded[from], r.errs[from] = true, nil
-	r.picks.Clear(r.set.roots[from])
+	r.state[from] = decoded
 	payload := r.payload(from)
 	if payload == nil {
 		return
 	}
-	err := r.decoders[from].Decode(payload, &r.picks)
-	if err != nil && !errors.Is(err, ErrUnavailable) {
-		err = fmt.Errorf("the %s is %w", sourceNames[from], err)
+	if err := r.decoders[from].Decode(payload, &r.picks); err != nil {
+		if !errors.Is(err, ErrUnavailable) {
+			err = fmt.Errorf("the %s is %w", sourceNames[from], err)
+		}
+		r.state[from], r.errs[from] = failed, err
+		r.picks.Clear(r.set.roots[from])
 	}
-	r.errs[from] = err
 }
 
 func (r *Reader) text(v *value) []byte {
