@@ -62,6 +62,8 @@ Exit status: 0 done (rejects included), 1 failed, 2 wrong usage or configuration
 	}
 	root.SetVersionTemplate("dedupconsumer {{.Version}}\n")
 	addLogFlags(root)
+	root.AddCommand(newRunCommand())
+	root.AddCommand(newFilterCommand())
 	return root
 }
 

@@ -40,7 +40,7 @@ var schema = map[string][]string{
 func unknownKey(kind, key string) string {
 	known := schema[kind]
 	list := "the keys here are " + strings.Join(known, ", ")
-	if before, _, found := strings.Cut(key, ":"); found && slices.Contains(known, before) {
+	if before, _, found := strings.Cut(key, ":"); found && len(homesOf(before)) > 0 {
 		return "put a space after " + quote(before+":")
 	}
 	if homes := homesOf(key); len(homes) > 0 {
