@@ -55,6 +55,9 @@ type sharedBuffer struct {
 	users atomic.Int32
 }
 
+// Size is how many bytes are left to decode.
+func (f *Fetched) Size() int { return len(f.batches) }
+
 // Release gives up the fetched bytes, and with them the records decoded from them.
 func (f *Fetched) Release() {
 	if f.buffer != nil && f.buffer.users.Add(-1) == 0 {

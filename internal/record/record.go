@@ -18,6 +18,12 @@ type Record struct {
 	Timestamp  int64 // Unix milliseconds, or NoTimestamp
 }
 
+// Origin is where a record lies in the input topic.
+type Origin struct {
+	Partition int32
+	Offset    int64
+}
+
 // Headers holds a record's headers as Kafka encodes them, less the leading
 // count, so that forwarding them is one copy and ignoring them is free.
 type Headers []byte

@@ -1,0 +1,124 @@
+package consumer
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/record"
+	"github.com/dedupconsumer/dedupconsumer/pipeline"
+	"github.com/dedupconsumer/dedupconsumer/sink"
+)
+
+// Tally counts records.
+type Tally struct {
+	Records [pipeline.Unwritable + 1]int64 // by pipeline.Reason
+	Stages  []StageTally
+	Invalid int64 // those that on_invalid accepts too
+	Late    int64
+	Rekeyed int64 // sent to the re-key topic
+}
+
+// StageTally counts what a stage dropped, and what it would have as a shadow.
+type StageTally struct{ Dropped, Shadowed int64 }
+
+func newTally(rules *pipeline.Pipeline) Tally {
+	return Tally{Stages: make([]StageTally, len(rules.Config().Stages))}
+}
+
+func (t *Tally) count(v *pipeline.Verdict) {
+	t.Records[v.Reason]++
+	if v.Stage >= 0 {
+		t.Stages[v.Stage].Dropped++
+	}
+	for shadow := v.Shadow; shadow != 0; shadow &= shadow - 1 {
+		t.Stages[bits.TrailingZeros64(shadow)].Shadowed++
+	}
+	if v.Invalid {
+		t.Invalid++
+	}
+	if v.Late {
+		t.Late++
+	}
+}
+
+func (t *Tally) add(other *Tally) {
+	for reason, count := range other.Records {
+		t.Records[reason] += count
+	}
+	for i, stage := range other.Stages {
+		t.Stages[i].Dropped += stage.Dropped
+		t.Stages[i].Shadowed += stage.Shadowed
+	}
+	t.Invalid += other.Invalid
+	t.Late += other.Late
+	t.Rekeyed += other.Rekeyed
+}
+
+// Commit describes a committed transaction.
+type Commit struct {
+	Took  time.Duration
+	Drops []Drop // all of its rejects if they are few, else an even sample
+}
+
+// Drop is a rejected record.
+type Drop struct {
+	At     time.Time // by the wall clock
+	User   string    // cut to a length fit for display; empty if unreadable
+	Reason pipeline.Reason
+	Stage  string
+	Detail string
+	Source string
+	Weight int // how many rejects it stands for
+}
+
+const (
+	sampledDrops = 16 // for each worker and transaction
+	longestUser  = 256
+)
+
+func (s *session) describeDrop(user []byte, from record.Origin, v *pipeline.Verdict, now time.Time) Drop {
+	drop := Drop{
+		At: now, User: string(user[:min(len(user), longestUser)]), Reason: v.Reason,
+		Detail: "a topic does not take it", Source: string(sink.AppendSource(nil, s.layout.Input.Name, from)),
+	}
+	if v.Reason != pipeline.Unwritable {
+		drop.Detail = string(s.rules.AppendDetail(nil, v))
+	}
+	if v.Stage >= 0 {
+		drop.Stage = s.cfg.Rules.Stages[v.Stage].Name
+	}
+	return drop
+}
+
+// dropSample keeps one reject in every 2^sparseness, and gets sparser as it
+// fills, so that a flood costs next to nothing to watch.
+type dropSample struct {
+	drops      []Drop
+	seen       int
+	sparseness int
+}
+
+func (d *dropSample) wantsNext() bool {
+	d.seen++
+	return d.seen&(1<<d.sparseness-1) == 0
+}
+
+func (d *dropSample) add(drop Drop) {
+	if d.drops = append(d.drops, drop); len(d.drops) < sampledDrops {
+		return
+	}
+	for i := range sampledDrops / 2 {
+		d.drops[i] = d.drops[2*i+1]
+	}
+	d.drops = d.drops[:sampledDrops/2]
+	d.sparseness++
+}
+
+func (d *dropSample) take() []Drop {
+	drops := d.drops
+	for i := range drops {
+		drops[i].Weight = 1 << d.sparseness
+	}
+	*d = dropSample{}
+	return drops
+}
