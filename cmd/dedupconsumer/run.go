@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/config"
-	"github.com/dedupconsumer/dedupconsumer/internal/consumer"
 )
 
 func newRunCommand() *cobra.Command {
@@ -28,11 +27,7 @@ Java client's default. SIGTERM commits, leaves the group and exits 0.`,
 		if err != nil {
 			return err
 		}
-		c, err := consumer.New(cfg, newLogger(cmd), nil)
-		if err != nil {
-			return err
-		}
-		return c.Run(cmd.Context())
+		return serve(cmd.Context(), cfg, newLogger(cmd), nil, nil)
 	}
 	return cmd
 }

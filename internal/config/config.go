@@ -20,8 +20,9 @@ type Config struct {
 	Kafka      Kafka
 	Topics     Topics
 
-	HTTP      string // the address to serve on; empty for none
-	ShowUsers bool   // show user IDs on the status page even off loopback
+	HTTP       string // the address to serve on; empty for none
+	HTTPChosen bool   // the address was set, and is not just the default
+	ShowUsers  bool   // show user IDs on the status page even off loopback
 
 	StartLatest bool // a new group skips what the input already holds
 	SampleKeys  bool // a new group first checks that each key lies in one partition
@@ -92,6 +93,7 @@ func Parse(name string, yaml []byte, use Use, flags ...Flag) (*Config, error) {
 		InstanceID:  top.get("instance_id").kafkaName(maxKafkaName),
 		Kafka:       parseKafka(top.get("kafka"), use),
 		HTTP:        parseHTTP(top.get("http")),
+		HTTPChosen:  top.get("http").present(),
 		ShowUsers:   top.get("show_users").boolean(),
 		StartLatest: top.get("start").choice("earliest", "latest") == "latest",
 		MaxMemory:   parseMaxMemory(top.get("max_memory")),

@@ -1,0 +1,43 @@
+package httpserver
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/consumer"
+)
+
+// stuckAfter is well beyond a rebalance or a leader election, since a restart
+// costs a restore.
+const stuckAfter = 2 * time.Minute
+
+// probe answers 200, or 503 with the fault that it finds.
+func probe(status func() consumer.Status, fault func(consumer.Status) string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if why := fault(status()); why != "" {
+			http.Error(w, why, http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n") // the client has gone
+	})
+}
+
+// stuck passes a paused partition and a long restore, which a restart would not mend.
+func stuck(status consumer.Status) string {
+	if quiet := time.Since(status.Alive); quiet > stuckAfter {
+		return fmt.Sprintf("stuck: no progress for %v", quiet.Round(time.Second))
+	}
+	return ""
+}
+
+func unready(status consumer.Status) string {
+	switch {
+	case status.Ready():
+		return ""
+	case status.Serving:
+		return "not ready: restoring partitions"
+	}
+	return "not ready: connecting, rebalancing or recovering from a failed transaction"
+}
