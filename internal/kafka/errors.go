@@ -47,13 +47,18 @@ func (e brokenError) Unwrap() error { return e.error }
 func connectionError(r request, err error) error {
 	var remote *net.OpError
 	switch {
-	case errors.Is(err, kafkago.SASLAuthenticationFailed), errors.Is(err, kafkago.UnsupportedSASLMechanism),
-		errors.Is(err, kafkago.IllegalSASLState):
-		return Fatal(fmt.Errorf("the broker at %s refused the login; check kafka.sasl: %w", r.address, err))
+	case errors.Is(err, kafkago.SASLAuthenticationFailed):
+		// kafka-go puts the code's name, twice, before the broker's reason.
+		reason := strings.TrimPrefix(err.Error(), kafkago.SASLAuthenticationFailed.Error()+": ")
+		return Fatal(fmt.Errorf("the login to %s was refused; check kafka.sasl: %q", r.address, reason))
+	case errors.Is(err, kafkago.UnsupportedSASLMechanism):
+		return Fatal(fmt.Errorf("the broker at %s does not offer this kafka.sasl.mechanism", r.address))
+	case errors.Is(err, kafkago.IllegalSASLState):
+		return Fatal(fmt.Errorf("the broker at %s takes no login; remove kafka.sasl, or name a SASL listener in kafka.brokers", r.address))
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return Fatal(fmt.Errorf("connecting to %s: a certificate is not trusted; check kafka.tls: %w", r.address, err))
+		return Fatal(fmt.Errorf("connecting to %s: its certificate is not trusted; check ca_file and server_name in kafka.tls: %w", r.address, err))
 	case errors.As(err, &remote) && remote.Op == "remote error":
-		err = fmt.Errorf("the TLS handshake was refused; check the client certificate in kafka.tls: %w", err)
+		err = fmt.Errorf("the TLS handshake was refused; check cert_file and key_file in kafka.tls: %w", err)
 	}
 	return brokenError{fmt.Errorf("%s to %s: %w", kmsg.NameForKey(r.body.Key()), r.address, err)}
 }

@@ -45,6 +45,16 @@ func (t Topic) All() []Partition {
 	return all
 }
 
+// RequireRead fails if the broker has said that this principal may not read the topic.
+func (t Topic) RequireRead() error {
+	allows := func(operation kmsg.ACLOperation) bool { return t.Allowed&(1<<operation) != 0 }
+	// The topic was described, so a list without Describe was not filled in.
+	if allows(kmsg.ACLOperationDescribe) && !allows(kmsg.ACLOperationRead) {
+		return &DeniedError{"Read", "topic", t.Name}
+	}
+	return nil
+}
+
 // leader is where a partition is served.
 type leader struct {
 	address string
