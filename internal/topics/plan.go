@@ -3,6 +3,7 @@ package topics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -59,7 +60,7 @@ func Plan(ctx context.Context, client *kafka.Client, cfg *config.Config) (kafka.
 	if cfg.Rules.Rekeyed {
 		names = append(names, rekeyName)
 	}
-	existing, err := client.Describe(ctx, names...)
+	existing, err := describe(ctx, client, "Read", names...)
 	if err != nil {
 		return kafka.Topic{}, nil, err
 	}
@@ -94,6 +95,16 @@ func Plan(ctx context.Context, client *kafka.Client, cfg *config.Config) (kafka.
 		needs = append(needs, need(Rekey, rekeyName, partitions), need(RekeyState, StateName(rekeyName), partitions))
 	}
 	return input, needs, nil
+}
+
+// describe looks topics up. If it is denied, it asks for the operation that the
+// topics are for, which implies Describe: Describe alone would only fail later.
+func describe(ctx context.Context, client *kafka.Client, operation string, names ...string) (map[string]kafka.Topic, error) {
+	topics, err := client.Describe(ctx, names...)
+	if denied, ok := errors.AsType[*kafka.DeniedError](err); ok {
+		denied.Operation = operation
+	}
+	return topics, err
 }
 
 // settingsFor derives a new topic's settings from the input's.
@@ -136,7 +147,7 @@ func settingsFor(role Role, input map[string]string) map[string]string {
 
 // Inspect describes the topic if it exists, and refuses one that would lose data.
 func (n Need) Inspect(ctx context.Context, client *kafka.Client) (found kafka.Destination, exists bool, err error) {
-	topics, err := client.Describe(ctx, n.Name)
+	topics, err := describe(ctx, client, "Write", n.Name)
 	if found.Topic, exists = topics[n.Name]; err != nil || !exists || found.Partitions == 0 {
 		return found, false, err
 	}

@@ -102,6 +102,12 @@ func Ensure(ctx context.Context, client *kafka.Client, cfg *config.Config, log *
 	if rekey, ok := made[Rekey]; ok {
 		layout.Rekey, layout.Rekeyed = &rekey, &Consumed{rekey.Topic, made[RekeyState]}
 	}
+	// A new group has no state to read, so it would learn this only at its first takeover.
+	for _, consumed := range layout.Consumed() {
+		if err := consumed.State.RequireRead(); err != nil {
+			return nil, err
+		}
+	}
 	return layout, nil
 }
 
