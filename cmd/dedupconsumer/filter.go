@@ -94,12 +94,12 @@ func runFilter(cmd *cobra.Command, c *config.Config, flags filterFlags, paths []
 	signal.Ignore(syscall.SIGPIPE) // so that a closed pipe is an error and not the end of the process
 	err = f.Run(cmd.Context(), files.Inputs, to)
 	err = cmp.Or(err, files.Close())
-	interrupted := errors.Is(err, context.Canceled)
-	if flags.report && (err == nil || interrupted) {
+	complete, interrupted := err == nil, errors.Is(err, context.Canceled)
+	if flags.report && (complete || interrupted) {
 		err = cmp.Or(err, f.WriteReport(stdout))
 	}
 	switch {
-	case errors.Is(err, syscall.EPIPE) && flags.rejected == "":
+	case errors.Is(err, syscall.EPIPE) && (flags.rejected == "" || complete):
 		return nil // as with `| head`, whoever reads has had enough
 	case errors.Is(err, syscall.EPIPE):
 		err = fmt.Errorf("%w, so %q is incomplete", err, flags.rejected)

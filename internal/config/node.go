@@ -79,16 +79,23 @@ func (n node) failSyntax(err error, source []byte) {
 		n.line, _ = strconv.Atoi(match[1]) // 0 if the library names no line
 		message = match[2]
 	}
+	n.line = max(n.line, 1) // the library names every line but the first
 	switch {
+	case strings.HasPrefix(message, "control characters"):
+		n.line, message = 0, message+"; save the file as UTF-8 text"
 	case strings.HasPrefix(message, "unknown anchor"):
 		// The library quotes the name, which may be a password that starts with *.
-		message = "a value starts with * but names no anchor; put it in quotes"
+		n.line, message = 0, "a value starts with * but names no anchor; put it in quotes"
 	case strings.Contains(message, "escape") || strings.Contains(message, "hexdecimal"):
 		message += "; put text with a backslash in single quotes"
 	case strings.Contains(message, "expected ','") && bareVariable.Match(source):
 		message += `; inside [] or {}, write "${NAME}" in quotes`
 	case strings.Contains(message, "expected ','"):
 		message += `; inside [] or {}, a selector with brackets needs quotes: ['value.items[0]']`
+	case bytes.Contains(source, []byte("\u00a0")):
+		message += "; the file has non-breaking spaces, as text copied from a page may; retype them"
+	case bytes.Contains(source, []byte("```")):
+		message += "; remove the ``` lines"
 	case bytes.Contains(source, []byte("\n\t")):
 		message += "; indent with spaces, not tabs"
 	default:
