@@ -17,7 +17,7 @@ var (
 // avroDecoder's methods take the position where a value starts and return the
 // one after it, or a negative one if it is malformed.
 type avroDecoder struct {
-	plan  *avroType
+	plan  []*avroType // just one
 	picks *selector.Picks
 	err   error // the cause, if it is not errAvroShort
 }
@@ -40,12 +40,8 @@ func (d *avroDecoder) fail(err error) int {
 	return -1
 }
 
-func (d *avroDecoder) walk(t *avroType, b []byte, i, depth int) int {
-	return d.walkAll([]*avroType{t}, b, i, depth)
-}
-
-// walkAll walks one value of each type in turn, as a record's fields lie.
-func (d *avroDecoder) walkAll(types []*avroType, b []byte, i, depth int) int {
+// walk walks one value of each type in turn, as a record's fields lie.
+func (d *avroDecoder) walk(types []*avroType, b []byte, i, depth int) int {
 	if depth > selector.MaxDepth {
 		return d.fail(selector.ErrTooDeep)
 	}
@@ -90,7 +86,7 @@ func (d *avroDecoder) walkAll(types []*avroType, b []byte, i, depth int) int {
 		case avroFixed:
 			i += t.size
 		case avroRecord:
-			i = d.walkAll(t.parts, b, i, depth+1)
+			i = d.walk(t.parts, b, i, depth+1)
 		default: // a union never holds another directly
 			i = d.walkBlocks(t, b, i, depth+1)
 		}
@@ -140,7 +136,7 @@ func (d *avroDecoder) walkBlocks(t *avroType, b []byte, i, depth int) int {
 					d.picks.Clear(wanted.node) // of a repeated key, only the last counts
 				}
 			}
-			if i = d.walkAll(item, b, i, depth); i < 0 {
+			if i = d.walk(item, b, i, depth); i < 0 {
 				return i
 			}
 		}

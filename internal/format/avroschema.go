@@ -1,6 +1,7 @@
 package format
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,7 +70,7 @@ type avroType struct {
 
 	node  *selector.Node
 	items []*avroType // plans for the wanted items of an array or a map
-	also  *avroType   // a plan for the same field under another of its names
+	also  []*avroType // a plan for the same field under another of its names
 }
 
 // parseAvro returns the last source's schema, which may refer to the others.
@@ -77,21 +78,48 @@ func parseAvro(sources []source) (selector.Format, error) {
 	// Registries accept names that the specification does not.
 	anyName := avro.WithLaxNames(func(string) error { return nil })
 	var cache avro.SchemaCache
-	var schema *avro.Schema
-	parsed := map[string]bool{}
+	parsed := map[string]*avro.Schema{}
 	for _, s := range sources {
-		if parsed[s.text] {
+		if parsed[s.text] != nil {
 			continue
 		}
-		parsed[s.text] = true
-		var err error
-		if schema, err = cache.Parse(s.text, anyName); err != nil {
+		text, err := withoutDefaults(s.text)
+		if err == nil {
+			parsed[s.text], err = cache.Parse(text, anyName)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("parsing it as Avro: %w", err)
 		}
 	}
-	named := avroNames{}
-	named.declare(schema.Root())
-	return named.build(schema.Root(), "")
+	root, names := parsed[sources[len(sources)-1].text].Root(), avroNames{}
+	names.declare(root)
+	return names.build(root, "")
+}
+
+// withoutDefaults removes what only readers with a schema of their own need.
+// Registries hold many defaults of the wrong type, which the parser refuses.
+func withoutDefaults(schema string) (string, error) {
+	var tree any
+	if err := json.Unmarshal([]byte(schema), &tree); err != nil {
+		return "", err
+	}
+	var strip func(any)
+	strip = func(v any) {
+		switch v := v.(type) {
+		case map[string]any:
+			delete(v, "default")
+			for _, child := range v {
+				strip(child)
+			}
+		case []any:
+			for _, child := range v {
+				strip(child)
+			}
+		}
+	}
+	strip(tree)
+	text, err := json.Marshal(tree)
+	return string(text), err
 }
 
 // avroNames holds records, enums and fixeds by their full names.
@@ -193,7 +221,7 @@ func (names avroNames) build(n *avro.SchemaNode, namespace string) (*avroType, e
 }
 
 func (t *avroType) NewDecoder(root *selector.Node) selector.Decoder {
-	return &avroDecoder{plan: avroPlans{}.plan(t, root)}
+	return &avroDecoder{plan: []*avroType{avroPlans{}.plan(t, root)}}
 }
 
 // avroPlans remembers plans, or unions of recursive types would multiply at
@@ -227,7 +255,7 @@ func (plans avroPlans) plan(t *avroType, node *selector.Node) *avroType {
 			}
 			field := *plans.plan(t.parts[i], wanted)
 			if p.parts[i].node != nil {
-				field.also = p.parts[i]
+				field.also = []*avroType{p.parts[i]}
 			}
 			p.parts[i] = &field
 		}

@@ -2,9 +2,9 @@ package format
 
 import (
 	"slices"
-	"strconv"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/selector"
 )
@@ -54,12 +54,15 @@ func (types protoTypes) newPlan(message protoreflect.MessageDescriptor, node *se
 }
 
 func (types protoTypes) plan(message protoreflect.MessageDescriptor, node *selector.Node) *messagePlan {
-	p := types.newPlan(message, node)
-	fields := message.Fields()
+	// A schema may bring its own idea of a standard type, which the cases
+	// below could not trust.
 	standard := ""
-	if message.FullName().Parent() == "google.protobuf" && fields.ByNumber(1) != nil {
-		standard = string(message.Name())
+	if message.FullName().Parent() == "google.protobuf" {
+		if known, err := protoregistry.GlobalTypes.FindMessageByName(message.FullName()); err == nil {
+			message, standard = known.Descriptor(), string(message.Name())
+		}
 	}
+	p, fields := types.newPlan(message, node), message.Fields()
 	switch standard {
 	case "Struct", "ListValue":
 		types.addWants(p, fields.ByNumber(1), node, false)
@@ -79,9 +82,7 @@ func (types protoTypes) plan(message protoreflect.MessageDescriptor, node *selec
 		p.attach(w.field, w)
 		return p
 	case "Timestamp":
-		if fields.ByNumber(2) != nil {
-			p.seconds, p.nanos = p.read(fields.ByNumber(1)), p.read(fields.ByNumber(2))
-		}
+		p.seconds, p.nanos = p.read(fields.ByNumber(1)), p.read(fields.ByNumber(2))
 	}
 	for _, wanted := range node.Fields {
 		field := fields.ByName(protoreflect.Name(wanted.Name))
@@ -155,7 +156,7 @@ func defaultText(field protoreflect.FieldDescriptor) []byte {
 		if value := field.Enum().Values().ByNumber(0); value != nil {
 			return []byte(value.Name())
 		}
-		return strconv.AppendInt(nil, 0, 10)
+		return []byte("0")
 	case protoreflect.BytesKind:
 		return field.Default().Bytes()
 	case protoreflect.FloatKind:
@@ -180,11 +181,13 @@ func (p *messagePlan) attach(field protoreflect.FieldDescriptor, w *want) {
 	p.wants = append(p.wants, w)
 	own := p.edit(field)
 	own.wants = append(own.wants, w)
+	own.classify()
 	if oneof := field.ContainingOneof(); oneof != nil {
 		for i := range oneof.Fields().Len() {
 			if other := oneof.Fields().Get(i); other != field {
 				rival := p.edit(other)
 				rival.rivals = append(rival.rivals, w)
+				rival.classify()
 			}
 		}
 	}

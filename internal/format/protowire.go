@@ -33,18 +33,30 @@ type protoField struct {
 	message  *messageType // to check its contents by
 	wants    []*want
 	rivals   []*want // of the other members of its oneof, which it replaces
+
+	// The two common cases, which scan handles without a call.
+	inert bool  // there is nothing to check or to pick
+	sole  *want // there is only this to pick, a singular scalar
+}
+
+func (f *protoField) classify() {
+	plain := f.message == nil && !f.packable && len(f.rivals) == 0
+	f.inert, f.sole = plain && len(f.wants) == 0, nil
+	if plain && len(f.wants) == 1 && f.wants[0].mode == wantLast {
+		f.sole = f.wants[0]
+	}
 }
 
 // protoTypes holds the types built so far, since messages may be recursive.
-type protoTypes map[protoreflect.FullName]*messageType
+type protoTypes map[protoreflect.MessageDescriptor]*messageType
 
 func (types protoTypes) of(message protoreflect.MessageDescriptor) *messageType {
-	t := types[message.FullName()]
+	t := types[message]
 	if t != nil {
 		return t
 	}
 	t = &messageType{sparse: map[uint64]*protoField{}}
-	types[message.FullName()] = t
+	types[message] = t
 	for i := range message.Fields().Len() {
 		described := message.Fields().Get(i)
 		field := &protoField{wire: wireType(described.Kind())}
@@ -52,6 +64,7 @@ func (types protoTypes) of(message protoreflect.MessageDescriptor) *messageType 
 		if described.Kind() == protoreflect.MessageKind || described.Kind() == protoreflect.GroupKind {
 			field.message = types.of(described.Message())
 		}
+		field.classify()
 		t.put(uint64(described.Number()), field)
 	}
 	return t
@@ -136,9 +149,6 @@ func (t *messageType) scan(b []byte, group uint64, depth int) (end, next int, er
 				return 0, 0, errProtoShort
 			}
 			v.bytes, i = b[i:i+int(size)], i+int(size)
-			if field != nil && field.message != nil && field.wire == wire && depth != checked {
-				_, _, err = field.message.scan(v.bytes, 0, depth+1)
-			}
 		case protowire.VarintType:
 			v.bits, i = uvarint(b, i)
 		case protowire.Fixed32Type, protowire.Fixed64Type:
@@ -148,7 +158,10 @@ func (t *messageType) scan(b []byte, group uint64, depth int) (end, next int, er
 			if field != nil && field.wire == wire {
 				inner = field.message
 			}
-			end, next, err = inner.scan(b[i:], number, depth+1)
+			end, next, err := inner.scan(b[i:], number, depth+1)
+			if err != nil {
+				return 0, 0, err
+			}
 			v.bytes, i = b[i:i+end], i+next
 		default:
 			if wire != protowire.EndGroupType || number != group {
@@ -159,20 +172,45 @@ func (t *messageType) scan(b []byte, group uint64, depth int) (end, next int, er
 		switch {
 		case i < 0:
 			return 0, 0, errProtoShort
-		case err != nil || field == nil:
-		case field.packable && wire == protowire.BytesType:
-			err = field.unpack(v.bytes)
-		case len(field.wants) > 0 || len(field.rivals) > 0:
-			err = field.offer(wire, v)
-		}
-		if err != nil {
-			return 0, 0, err
+		case field == nil || field.inert:
+		case field.sole != nil && field.wire == wire:
+			field.sole.found, field.sole.count = v, 1
+		default:
+			if err := field.visit(wire, v, depth); err != nil {
+				return 0, 0, err
+			}
 		}
 	}
 	if group != 0 {
 		return 0, 0, errProtoShort
 	}
 	return len(b), len(b), nil
+}
+
+// visit checks what a field holds, and hands it to the field's wants.
+func (f *protoField) visit(wire protowire.Type, v wireValue, depth int) error {
+	switch {
+	case wire == protowire.BytesType && f.packable:
+		return f.unpack(v.bytes)
+	case wire != f.wire:
+		// Libraries pass over such a field. One that is wanted would then read
+		// as its default, and unrelated records as each other's duplicates.
+		if len(f.wants) > 0 {
+			return f.wants[0].errWireType()
+		}
+		return nil
+	case wire == protowire.BytesType && f.message != nil && depth != checked:
+		if _, _, err := f.message.scan(v.bytes, 0, depth+1); err != nil {
+			return err
+		}
+	}
+	for _, w := range f.rivals {
+		w.count = 0
+	}
+	for _, w := range f.wants {
+		w.take(v)
+	}
+	return nil
 }
 
 func (f *protoField) unpack(b []byte) error {
@@ -184,24 +222,6 @@ func (f *protoField) unpack(b []byte) error {
 		for _, w := range f.wants {
 			w.take(v)
 		}
-	}
-	return nil
-}
-
-func (f *protoField) offer(wire protowire.Type, v wireValue) error {
-	if wire != f.wire {
-		// Libraries pass over such a field. One that is wanted would then read
-		// as its default, and unrelated records as each other's duplicates.
-		if len(f.wants) > 0 {
-			return f.wants[0].errWireType()
-		}
-		return nil
-	}
-	for _, w := range f.rivals {
-		w.count = 0
-	}
-	for _, w := range f.wants {
-		w.take(v)
 	}
 	return nil
 }

@@ -232,14 +232,15 @@ func describe(err error) string {
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
 		text := fmt.Sprintf("the answer was HTTP %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
 		switch answer.StatusCode {
-		case http.StatusUnauthorized:
-			text += "; check registry.username and registry.password"
-		case http.StatusForbidden:
-			text += "; this login needs permission to read schemas"
+		case http.StatusUnauthorized, http.StatusForbidden:
+			text += "; check registry.username and registry.password, and that login's permission to read schemas"
 		case http.StatusNotFound:
 			text += "; check registry.url"
 		}
 		return text
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok && failed.Timeout() {
+		return fmt.Sprintf("no answer in time from %q", failed.URL)
 	}
 	const limit = 300
 	text := err.Error()

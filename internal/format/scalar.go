@@ -21,6 +21,9 @@ var (
 
 // uvarint reads at b[i:], and returns a negative position if it cannot.
 func uvarint(b []byte, i int) (n uint64, next int) {
+	if uint(i) < uint(len(b)) && b[i] < 0x80 {
+		return uint64(b[i]), i + 1
+	}
 	for shift := uint(0); uint(i) < uint(len(b)); shift += 7 {
 		c := b[i]
 		if i++; shift == 63 && c > 1 {
