@@ -41,6 +41,14 @@ func (s *Status) Ready() bool {
 	return s.Serving && !slices.ContainsFunc(s.Partitions, func(p PartitionStatus) bool { return p.Phase == Restoring })
 }
 
+// stuckAfter is well beyond a rebalance or a leader election, since the cure is
+// a restart, and that costs a restore.
+const stuckAfter = 2 * time.Minute
+
+// Stuck reports whether the consumer has long made no progress. A paused
+// partition or a long restore does not count: a restart would not mend it.
+func (s *Status) Stuck() bool { return time.Since(s.Alive) > stuckAfter }
+
 // Status may be called from any goroutine.
 func (c *Consumer) Status() Status {
 	c.mu.Lock()

@@ -9,10 +9,6 @@ import (
 	"github.com/dedupconsumer/dedupconsumer/internal/consumer"
 )
 
-// stuckAfter is well beyond a rebalance or a leader election, since a restart
-// costs a restore.
-const stuckAfter = 2 * time.Minute
-
 // probe answers 200, or 503 with the fault that it finds.
 func probe(status func() consumer.Status, fault func(consumer.Status) string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -24,10 +20,9 @@ func probe(status func() consumer.Status, fault func(consumer.Status) string) ht
 	})
 }
 
-// stuck passes a paused partition and a long restore, which a restart would not mend.
 func stuck(status consumer.Status) string {
-	if quiet := time.Since(status.Alive); quiet > stuckAfter {
-		return fmt.Sprintf("stuck: no progress for %v", quiet.Round(time.Second))
+	if status.Stuck() {
+		return fmt.Sprintf("stuck: no progress for %v", time.Since(status.Alive).Round(time.Second))
 	}
 	return ""
 }

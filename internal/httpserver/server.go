@@ -3,6 +3,7 @@
 package httpserver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,6 +20,7 @@ import (
 	"github.com/dedupconsumer/dedupconsumer/internal/config"
 	"github.com/dedupconsumer/dedupconsumer/internal/consumer"
 	"github.com/dedupconsumer/dedupconsumer/internal/metrics"
+	"github.com/dedupconsumer/dedupconsumer/internal/statuspage"
 )
 
 const (
@@ -31,8 +33,10 @@ type Server struct {
 	// URL is where a browser on this machine finds it.
 	URL string
 
-	http    http.Server
-	metrics *metrics.Metrics
+	http         http.Server
+	metrics      *metrics.Metrics
+	page         *statuspage.Page
+	stopSampling context.CancelFunc
 }
 
 // Start listens on the configured address and serves until Close. It returns nil
@@ -58,9 +62,13 @@ func Start(cfg *config.Config, log *slog.Logger, version string, status func() c
 	}
 	address := listener.Addr().(*net.TCPAddr)
 
-	s := &Server{URL: localURL(address), metrics: collector}
+	sampling, stopSampling := context.WithCancel(context.Background())
+	s := &Server{URL: localURL(address), metrics: collector, page: statuspage.New(cfg, version, status), stopSampling: stopSampling}
+	go s.page.Run(sampling)
+
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	mux := http.NewServeMux()
+	mux.Handle("GET /", s.page.Handler(address.IP.IsLoopback()))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog}))
 	mux.Handle("GET /healthz", probe(status, stuck))
 	mux.Handle("GET /readyz", probe(status, unready))
@@ -84,9 +92,11 @@ func localURL(address *net.TCPAddr) string {
 // Observe takes note of a committed transaction. It does not block.
 func (s *Server) Observe(commit consumer.Commit) {
 	s.metrics.ObserveCommit(commit.Took)
+	s.page.Observe(commit.Drops)
 }
 
 // Close stops serving at once.
 func (s *Server) Close() {
+	s.stopSampling()
 	_ = s.http.Close() // it can only fail to close the listener, and the process is ending
 }
