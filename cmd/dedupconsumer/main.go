@@ -64,6 +64,8 @@ Exit status: 0 done (rejects included), 1 failed, 2 wrong usage or configuration
 	addLogFlags(root)
 	root.AddCommand(newRunCommand())
 	root.AddCommand(newFilterCommand())
+	root.AddCommand(newDemoCommand())
+	root.AddCommand(newResetCommand())
 	return root
 }
 

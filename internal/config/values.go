@@ -1,6 +1,8 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"os"
 	"regexp"
@@ -129,7 +131,18 @@ func (n node) duration(fallback, least time.Duration) time.Duration {
 	if !n.present() {
 		return fallback
 	}
-	days, rest := "0", n.text()
+	value, err := ParseDuration(n.text())
+	if err != nil {
+		n.fail("%s is %v", n.written(), err)
+	} else if value < least {
+		n.fail("%s is too short; the least is %v", n.written(), least)
+	}
+	return value
+}
+
+// ParseDuration reads one of Go's durations, which may begin with days: 1d12h.
+func ParseDuration(text string) (time.Duration, error) {
+	days, rest := "0", text
 	if match := leadingDays.FindStringSubmatch(rest); match != nil {
 		days, rest = match[1], "0s"+match[2]
 	}
@@ -137,13 +150,11 @@ func (n node) duration(fallback, least time.Duration) time.Duration {
 	value, err := time.ParseDuration(rest)
 	switch {
 	case daysErr != nil || err != nil:
-		n.fail("%s is not a duration; write a number and a unit, such as 500ms, 30s, 10m, 1h30m or 7d", n.written())
+		return 0, errors.New("not a duration; write a number and a unit, such as 500ms, 30s, 10m, 1h30m or 7d")
 	case hourPerDay > maxDuration/24 || value > maxDuration-24*hourPerDay:
-		n.fail("%s is too long; the most is %dd", n.written(), maxDuration/day)
-	case value+24*hourPerDay < least:
-		n.fail("%s is too short; the least is %v", n.written(), least)
+		return 0, fmt.Errorf("too long; the most is %dd", maxDuration/day)
 	}
-	return value + 24*hourPerDay
+	return value + 24*hourPerDay, nil
 }
 
 // size returns a number of bytes.

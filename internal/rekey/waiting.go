@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/kafka"
+	"github.com/dedupconsumer/dedupconsumer/internal/record"
 )
 
 // CheckDrained fails if a group's re-key topic holds records that have not been
@@ -19,6 +20,15 @@ func CheckDrained(ctx context.Context, client *kafka.Client, group, name string)
 	if err != nil {
 		return err
 	}
+	return Waiting(ctx, client, topic, offsets, func(p kafka.Partition, _ record.Origin) error {
+		return kafka.Fatal(fmt.Errorf("re-keying was turned off while records still wait in %v: "+
+			"run with event.partitioned_by_user: false until that topic has no lag, then turn it off", p))
+	})
+}
+
+// Waiting passes each record of a re-key topic that lies past the group's offsets
+// to each, as its partition and its origin. An error from each ends it.
+func Waiting(ctx context.Context, client *kafka.Client, topic kafka.Topic, offsets map[kafka.Partition]kafka.Offset, each func(kafka.Partition, record.Origin) error) error {
 	for _, p := range topic.All() {
 		held, err := client.Bounds(ctx, p, kafka.Written)
 		if err != nil {
@@ -27,9 +37,10 @@ func CheckDrained(ctx context.Context, client *kafka.Client, group, name string)
 		from := kafka.Position{Partition: p, TopicID: topic.ID, Offset: max(held.First, offsets[p].Next)}
 		_, err = client.Read(ctx, from, held.End, func(group *kafka.Group) error {
 			for i := range group.Records {
-				if _, marker, _ := Unwrap(&group.Records[i]); marker == nil {
-					return kafka.Fatal(fmt.Errorf("re-keying was turned off while records still wait in %v: "+
-						"run with event.partitioned_by_user: false until that topic has no lag, then turn it off", p))
+				if origin, marker, _ := Unwrap(&group.Records[i]); marker == nil {
+					if err := each(p, origin); err != nil {
+						return err
+					}
 				}
 			}
 			return nil
