@@ -2,6 +2,7 @@ package security
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,7 +10,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/segmentio/kafka-go"
@@ -23,6 +23,9 @@ var (
 	extensionName  = regexp.MustCompile(`^[A-Za-z]+$`)
 	extensionValue = regexp.MustCompile(`^[\x20-\x7e\t\r\n]+$`)
 )
+
+// errorCode matches a code such as invalid_client, which is safe to print.
+var errorCode = regexp.MustCompile(`^\w{1,64}$`)
 
 func (s SASL) validateOAuth() error {
 	endpoint, err := url.Parse(s.TokenURL)
@@ -71,8 +74,24 @@ func (o *oauthLogin) Next(_ context.Context, challenge []byte) (bool, []byte, er
 	o.mu.Lock()
 	o.token = nil // It may have been revoked, or its signing key retired.
 	o.mu.Unlock()
-	return false, nil, fmt.Errorf("the broker refused the token with %.200q: %w", challenge, kafka.SASLAuthenticationFailed)
+	return false, nil, refusal("the broker refused the token: " + brokerStatus(challenge))
 }
+
+// brokerStatus picks the reason out of the JSON with which a broker refuses a token.
+func brokerStatus(challenge []byte) string {
+	var answer struct{ Status string }
+	if json.Unmarshal(challenge, &answer) != nil || !errorCode.MatchString(answer.Status) {
+		return "no reason given"
+	}
+	return answer.Status
+}
+
+// refusal is a failed login in our own words.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func (refusal) Unwrap() error { return kafka.SASLAuthenticationFailed }
 
 func (o *oauthLogin) accessToken(ctx context.Context) (string, error) {
 	o.mu.Lock()
@@ -92,14 +111,14 @@ func (o *oauthLogin) accessToken(ctx context.Context) (string, error) {
 		Scopes:       o.settings.Scopes,
 	}
 	if o.token, err = grant.Token(ctx); err != nil {
-		return "", tokenError(err, clientSecret)
+		return "", tokenError(err)
 	}
 	return o.token.AccessToken, nil
 }
 
 // tokenError leaves out the body of the endpoint's reply, which may echo the
 // request. A refusal counts as a failed login; anything else may pass.
-func tokenError(err error, clientSecret string) error {
+func tokenError(err error) error {
 	reply, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
 		// Not wrapped: the endpoint's TLS or network trouble is not the broker's.
@@ -107,11 +126,11 @@ func tokenError(err error, clientSecret string) error {
 	}
 	status := reply.Response.StatusCode
 	message := fmt.Sprintf("token_url answered %d %s", status, http.StatusText(status))
-	if reply.ErrorCode != "" {
-		message += fmt.Sprintf(" (%.100q)", strings.ReplaceAll(reply.ErrorCode, clientSecret, "..."))
+	if errorCode.MatchString(reply.ErrorCode) {
+		message += " (" + reply.ErrorCode + ")"
 	}
 	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		return errors.New(message)
 	}
-	return fmt.Errorf("%s: %w", message, kafka.SASLAuthenticationFailed)
+	return refusal(message)
 }
