@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -103,6 +104,9 @@ func (c *Client) groupOffsets(ctx context.Context, group string, partitions []Pa
 				}
 				offsets[Partition{topic.Topic, result.Partition}] = offset
 			}
+		}
+		if response.ErrorCode == kerr.GroupIDNotFound.Code { // so it has no offsets
+			return nil
 		}
 		return subject{group: group}.failure(response.ErrorCode, nil)
 	})

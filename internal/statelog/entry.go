@@ -57,7 +57,7 @@ type entry struct {
 
 func (e *entry) appendTo(dst []byte) []byte {
 	start := len(dst)
-	dst = append(append(dst, magic...), Version, flag(e.first, firstFlag)|flag(e.whole, wholeFlag)|flag(e.Forwarded, forwardedFlag))
+	dst = append(append(dst, magic...), Version, bit(e.first, firstFlag)|bit(e.whole, wholeFlag)|bit(e.Forwarded, forwardedFlag))
 	dst = binary.BigEndian.AppendUint64(dst, e.Lineage)
 	dst = append(dst, e.TopicID[:]...)
 	for _, n := range [...]int64{e.Sequence, e.Floor, e.Next, int64(e.Partitions), int64(e.Born), int64(len(e.Clocks))} {
@@ -71,9 +71,9 @@ func (e *entry) appendTo(dst []byte) []byte {
 	return binary.BigEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
 }
 
-func flag(set bool, bit byte) byte {
+func bit(set bool, flag byte) byte {
 	if set {
-		return bit
+		return flag
 	}
 	return 0
 }

@@ -1,0 +1,53 @@
+package testbroker
+
+import (
+	"bytes"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// Command runs a program in the project's root, and returns what it printed.
+func Command(name string, args ...string) (string, error) {
+	_, thisFile, _, _ := runtime.Caller(0)
+	var problems bytes.Buffer
+	cmd := exec.Command(name, args...)
+	cmd.Dir, cmd.Stderr = filepath.Join(thisFile, "../../.."), &problems
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, &problems)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func mustRun(t testing.TB, name string, args ...string) {
+	t.Helper()
+	if _, err := Command(name, args...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Binary builds dedupconsumer, for tests that need a process of its own.
+func Binary(t testing.TB) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "dedupconsumer")
+	mustRun(t, "go", "build", "-o", binary, "./cmd/dedupconsumer")
+	return binary
+}
+
+// Apache starts one node of Apache Kafka for this test alone, for settings that
+// a shared cluster must not have. The options are those of `.ci/kafka start`.
+func Apache(t testing.TB, options ...string) *Broker {
+	t.Helper()
+	dir, address, controller := t.TempDir(), FreeAddr(t), FreeAddr(t)
+	t.Cleanup(func() { mustRun(t, ".ci/kafka", "stop", "--dir", dir) })
+	mustRun(t, ".ci/kafka", append([]string{
+		"start", "--dir", dir,
+		"--set", "listeners=PLAINTEXT://" + address + ",CONTROLLER://" + controller,
+		"--set", "controller.quorum.voters=1@" + controller,
+	}, options...)...)
+	return &Broker{Addrs: []string{address}}
+}
