@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/internal/record"
 	"github.com/dedupconsumer/dedupconsumer/internal/selector"
 )
@@ -92,6 +93,17 @@ func TestProtoDefaults(t *testing.T) {
 	}
 	if got, _, err := readTime(f, "value.at", encodeProto(f.message, `{"at":"1970-01-01T00:00:01.5Z"}`)); got != 15e8 || err != nil {
 		t.Errorf("Timestamp = %d, %v", got, err)
+	}
+}
+
+func TestProtoTimeFallsBackPastADefault(t *testing.T) {
+	f := localEvent()
+	r := newReader(f, "value.kind", "value.id or timestamp")
+	r.Reset(&record.Record{Value: []byte{}, Timestamp: 5})
+	// Reading another field first leaves the default already picked.
+	must(r.Field(0))
+	if got, _, err := r.Time(1, eventtime.Format{}); got != 5e6 || err != nil {
+		t.Errorf("got %d, %v; want the record's timestamp", got, err)
 	}
 }
 

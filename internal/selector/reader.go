@@ -118,7 +118,7 @@ func (r *Reader) Field(i int) ([]byte, error) {
 // timestamp types know their unit, and f does not apply to them.
 func (r *Reader) Time(i int, f eventtime.Format) (unixNanos int64, found bool, err error) {
 	v := r.first[i]
-	if v.kind == kindMissing {
+	if v.kind == kindMissing || v.kind == kindDefault {
 		v, err = r.find(i)
 	}
 	switch {
