@@ -119,6 +119,11 @@ func callBorrowing[R kmsg.Response](ctx context.Context, c *Client, r request) (
 }
 
 func (c *Client) roundTrip(ctx context.Context, r request) (kmsg.Response, []byte, error) {
+	// The Transport may send it all the same, and an expelled member's
+	// InitProducerID would fence the rightful owner.
+	if err := ctx.Err(); err != nil {
+		return nil, nil, connectionError(r, err)
+	}
 	if r.timeout == 0 {
 		r.timeout = c.options.RequestTimeout
 	}

@@ -85,26 +85,35 @@ func (p *Producer) Commit(ctx context.Context, t Transaction) (map[Partition]Spa
 			batch.release()
 		}
 	}()
-	if p.legacy && p.strays.Load() {
-		if err := p.renew(ctx, t.Member); err != nil {
-			return nil, err
-		}
-	}
-	queues := p.seal(t.Batches)
-	written, err := p.transact(ctx, t, queues)
+	written, err := p.transact(ctx, t)
 	if err != nil {
-		// Readers would otherwise wait until someone takes the ID, or it times out.
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_ = p.end(ctx, false)
+		p.abort(ctx, t.Member)
 	}
 	return written, err
 }
 
-// renew moves to a new epoch, in which no stray request counts.
-func (p *Producer) renew(ctx context.Context, member Identity) error {
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+// abort spares readers the wait until someone takes the ID, or it times out.
+func (p *Producer) abort(ctx context.Context, member Identity) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
+	if !p.tainted() {
+		_ = p.end(ctx, false)
+		return
+	}
+	// EndTxn would leave the epoch as it is. A stray Produce would then land behind
+	// the abort marker, and the next transaction would commit it (KAFKA-17754).
+	_ = p.renew(ctx, member)
+}
+
+// tainted reports whether a stray request could still count.
+func (p *Producer) tainted() bool { return p.legacy && p.strays.Load() }
+
+// MustRenew reports whether the next Commit would first take the transactional
+// ID again, and so from anyone who has taken it meanwhile.
+func (p *Producer) MustRenew() bool { return p.tainted() }
+
+// renew aborts what is open and moves to a new epoch, in which no stray request counts.
+func (p *Producer) renew(ctx context.Context, member Identity) error {
 	if member.ID != "" {
 		if err := p.client.Heartbeat(ctx, member); err != nil && !errors.Is(err, kerr.RebalanceInProgress) {
 			return err
@@ -136,16 +145,13 @@ func (p *Producer) seal(batches []*Batch) map[Partition][]*Batch {
 	return queues
 }
 
-func (p *Producer) transact(ctx context.Context, t Transaction, queues map[Partition][]*Batch) (map[Partition]Span, error) {
+func (p *Producer) transact(ctx context.Context, t Transaction) (map[Partition]Span, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	// Offsets go first: an expelled member is stopped here, before it has written
-	// anything that readers would have to wait behind.
-	if len(t.Offsets) > 0 {
-		if err := p.sendOffsets(ctx, t); err != nil {
-			return nil, fmt.Errorf("sending offsets: %w", err)
-		}
+	if err := p.begin(ctx, t); err != nil {
+		return nil, err
 	}
+	queues := p.seal(t.Batches)
 	if p.legacy && len(queues) > 0 {
 		if err := p.addPartitions(ctx, slices.Collect(maps.Keys(queues))); err != nil {
 			return nil, fmt.Errorf("opening the transaction: %w", err)
@@ -159,6 +165,31 @@ func (p *Producer) transact(ctx context.Context, t Transaction, queues map[Parti
 		return nil, fmt.Errorf("committing: %w", err)
 	}
 	return written, nil
+}
+
+// begin sends the offsets. They go first, so that an expelled member is stopped
+// before it has written anything that readers would have to wait behind.
+//
+// Offsets have no sequence numbers. A stray copy that arrived after the commit
+// would stay pending, and the partitions' next owner wait for ever. So a
+// transaction in which one went astray begins again, in a new epoch.
+func (p *Producer) begin(ctx context.Context, t Transaction) error {
+	for {
+		if p.tainted() {
+			if err := p.renew(ctx, t.Member); err != nil {
+				return err
+			}
+		}
+		if len(t.Offsets) == 0 {
+			return nil
+		}
+		if err := p.sendOffsets(ctx, t); err != nil {
+			return fmt.Errorf("sending offsets: %w", err)
+		}
+		if !p.tainted() {
+			return nil
+		}
+	}
 }
 
 func (p *Producer) sendOffsets(ctx context.Context, t Transaction) error {
