@@ -108,7 +108,7 @@ func (c *Consumer) run(ctx context.Context) (err error) {
 		}
 	}()
 	for ctx.Err() == nil {
-		if err := c.joinAndServe(ctx, member); needsOperator(err) {
+		if err := c.joinAndServe(ctx, member); needsOperator(err) && !member.Reclaims(err) {
 			return err
 		} else if err != nil {
 			c.backOff(ctx, "joining the group again", err)
@@ -206,11 +206,15 @@ func (c *Consumer) heartbeat(ctx context.Context, member kafka.Identity, end con
 func (c *Consumer) confirm(ctx context.Context, member kafka.Identity, fault error) error {
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.Kafka.SessionTimeout)
 	defer cancel()
-	if err := c.client.Heartbeat(ctx, member); err != nil && !needsOperator(err) {
-		clear(c.partitions)
-		return fmt.Errorf("%w, after: %s", err, fault.Error())
+	err := c.client.Heartbeat(ctx, member)
+	if err == nil {
+		return fault
 	}
-	return fault
+	clear(c.partitions)
+	if needsOperator(err) {
+		return err
+	}
+	return fmt.Errorf("%w, after: %s", err, fault.Error())
 }
 
 // refreshLayout reads the topics and their limits anew.

@@ -17,6 +17,8 @@ import (
 // partitions and lag, and the broker keeps the offsets of a live group.
 const protocolType = "consumer"
 
+var errDisplaced = errors.New("another process has joined")
+
 // Identity is a member of a group in one generation.
 type Identity struct {
 	Group      string
@@ -25,7 +27,8 @@ type Identity struct {
 	Generation int32
 }
 
-// Outsider is the identity that may move the offsets of a group with no members.
+// Outsider is the identity of one who has not joined. A broker takes its offsets
+// in a transaction even while the group has members.
 func Outsider(group string) Identity { return Identity{Group: group, Generation: -1} }
 
 // Member is this process's place in a consumer group. kafka-go's ConsumerGroup
@@ -35,6 +38,7 @@ type Member struct {
 	client         *Client
 	session, grace time.Duration
 	joins          int
+	displaced      time.Time // when another last took its instance ID
 }
 
 // NewMember prepares to join a group. Grace is how long a rebalance waits for
@@ -127,6 +131,17 @@ func (m *Member) joinOnce(ctx context.Context, protocol kmsg.JoinGroupRequestPro
 	return decodeAssignment(synced.MemberAssignment)
 }
 
+// Reclaims reports whether err is the loss of the member's instance ID, and it
+// should join again. A JoinGroup that arrives late, its own or a dead
+// predecessor's, looks just like a rival. Only a rival comes back at once.
+func (m *Member) Reclaims(err error) bool {
+	if !errors.Is(err, errDisplaced) || time.Since(m.displaced) < 2*m.session {
+		return false
+	}
+	m.ID, m.displaced = "", time.Now()
+	return true
+}
+
 // Heartbeat keeps a member in its group. An error means that its generation is over.
 func (c *Client) Heartbeat(ctx context.Context, member Identity) error {
 	body := &kmsg.HeartbeatRequest{Group: member.Group, Generation: member.Generation, MemberID: member.ID, InstanceID: member.Instance}
@@ -176,7 +191,7 @@ func (c *Client) Members(ctx context.Context, group string) (members int, err er
 
 func (i Identity) explain(err error) error {
 	if errors.Is(err, kerr.FencedInstanceID) && i.Instance != nil {
-		return Fatal(fmt.Errorf("another process has joined group %q as %q: give each its own instance_id", i.Group, *i.Instance))
+		return Fatal(fmt.Errorf("%w group %q as %q: give each its own instance_id", errDisplaced, i.Group, *i.Instance))
 	}
 	return err
 }

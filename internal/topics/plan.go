@@ -61,6 +61,11 @@ func Plan(ctx context.Context, client *kafka.Client, cfg *config.Config) (kafka.
 		names = append(names, rekeyName)
 	}
 	existing, err := describe(ctx, client, "Read", names...)
+	// A topic that was just created takes a moment to reach every broker.
+	for end := time.Now().Add(cfg.Kafka.ConnectTimeout / 5); err == nil && existing[cfg.Topics.Input].Partitions == 0 && time.Now().Before(end); {
+		kafka.Sleep(ctx, 100*time.Millisecond)
+		existing, err = describe(ctx, client, "Read", names...)
+	}
 	if err != nil {
 		return kafka.Topic{}, nil, err
 	}
