@@ -72,7 +72,7 @@ function userCell(user, status) {
 }
 
 function causeCell({ reason, stage }) {
-  return cell("", element("span", `dot ${reason}`, words(reason)), " ", element("small", "", stage && `by ${stage}`));
+  return cell("", element("span", `dot ${reason}`, words(reason)), " ", element("small", "unbroken", stage && `by ${stage}`));
 }
 
 function ruleOf(stage) {
@@ -88,10 +88,10 @@ function stageRow(stage) {
   const rule = cell("", ruleOf(stage));
   if (stage.realWindow < stage.window) rule.append(" ", element("span", "tag warn", `shrunk to ${duration(Math.round(stage.realWindow))}`));
   const drops = (text) => {
-    if (stage.kind === "count_unique") return cell("number", faint("–"));
-    return cell("number", stage.shadow ? faint(`${text} marked`) : text);
+    if (stage.kind === "count_unique") return faint("–");
+    return stage.shadow ? faint(`${text} marked`) : text;
   };
-  return row(name, rule, drops(rate(stage.rate)), drops(whole(stage.caught)),
+  return row(name, rule, cell("number", drops(rate(stage.rate))), cell("number optional", drops(whole(stage.caught))),
     cell("number optional", whole(stage.entries)), cell("number optional", size(stage.bytes)));
 }
 
