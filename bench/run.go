@@ -55,7 +55,7 @@ func parseRunFlags(flags *flag.FlagSet, args []string) (o harness.Options, err e
 	flags.DurationVar(&o.Limit, "limit", 10*time.Minute, "the time after which a turn fails")
 	flags.StringVar(&o.Binary, "binary", "", "the dedupconsumer to measure (default: build this checkout)")
 	flags.StringVar(&o.Java, "java", "java", "the JVM for the peers")
-	flags.StringVar(&o.Heap, "heap", "6g", "the peers' heap")
+	flags.StringVar(&o.Heap, "heap", "8g", "the peers' heap")
 	tuning := flags.String("tune", "", "space-separated JVM options and name=value settings that override the peers' own")
 	flags.IntVar(&o.Port, "port", 21000, "the first of the 11 loopback ports to use")
 	flags.StringVar(&o.Results, "results", defaultResults, "the `file` of samples")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -27,6 +28,11 @@ func (b *bench) build(ctx context.Context) error {
 		}
 	}
 	if needs(peer) && b.wants(Throughput, Restore, Idle, Latency) {
+		version, err := exec.CommandContext(ctx, b.Java, "--version").Output()
+		if err != nil {
+			return fmt.Errorf("running %s: %w", b.Java, err)
+		}
+		b.results.JVM, _, _ = strings.Cut(string(version), "\n")
 		return runIn(ctx, filepath.Join(b.Root, "bench", "peers"), "mvn", "-B", "-q", "compile", "dependency:build-classpath")
 	}
 	return nil

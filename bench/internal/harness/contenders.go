@@ -35,7 +35,7 @@ type contender struct {
 var contenders = map[string]contender{
 	results.Ours:           {product, true, ours()},
 	results.OneCore:        {product, false, ours("taskset", "-c", "0")},
-	results.StreamsMemory:  {peer, true, java("streams", "StreamsPeer", streams("store=memory"))},
+	results.StreamsMemory:  {peer, true, java("streams", "StreamsPeer", streams("store=hash"))},
 	results.StreamsRocksDB: {peer, true, java("streams", "StreamsPeer", streams("store=rocksdb"))},
 	results.Flink:          {peer, false, java("flink", "FlinkPeer", flink)},
 	results.FranzCopy:      {floor, false, copier("franz-go")},
@@ -49,8 +49,8 @@ var (
 		hurried: `producer.batch.size=65536 producer.linger.ms=0 consumer.max.poll.records=1000`,
 	}
 	flink = map[pace]string{
-		batched: `threads=2 commit.ms=10000 naming=POOLING`,
-		hurried: `threads=1 commit.ms=10 naming=POOLING`,
+		batched: `threads=2 commit.ms=60000 backlog=true naming=POOLING flink.execution.checkpointing.min-pause=59s`,
+		hurried: `threads=1 commit.ms=10 backlog=false naming=POOLING`,
 	}
 )
 
@@ -69,6 +69,9 @@ func java(module, class string, settings map[pace]string) func(*turn) ([]string,
 		classpath, err := t.bench.classpath(module)
 		jvm := []string{
 			t.bench.Java, "-Xms" + t.bench.Heap, "-Xmx" + t.bench.Heap, "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages",
+			"-XX:NewRatio=1", "-XX:+AlwaysTenure", // what outlives one collection is state
+			"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseCompactObjectHeaders", // from Java 25
+			"-XX:-UseDynamicNumberOfCompilerThreads", // see compilerTime
 			"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + t.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		}
 		w := t.input.Workload

@@ -100,9 +100,6 @@ func (b *bench) runOnKafka(ctx context.Context) (err error) {
 	if err := b.broker.start(ctx, b.Port); err != nil {
 		return err
 	}
-	if err := b.warmBroker(ctx); err != nil {
-		return fmt.Errorf("warming the broker: %w", err)
-	}
 	for _, w := range b.Workloads {
 		if b.wants(Throughput, Restore, Idle) {
 			if err := b.drainAll(ctx, w); err != nil {
@@ -118,21 +115,17 @@ func (b *bench) runOnKafka(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
-// warmBroker keeps the first contender from paying for the broker's JIT compiler.
-func (b *bench) warmBroker(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, b.Limit)
-	defer cancel()
-	in, err := b.load(ctx, workload.All()[0], min(b.Records, 500_000))
-	if err != nil {
-		return err
-	}
-	defer b.broker.deleteTopics(ctx, in.topic)
-	t, err := b.begin(ctx, results.FranzCopy, in, hurried)
+// warmBroker copies the input once, untimed, since the first pass over it costs the broker about three times as much.
+func (b *bench) warmBroker(ctx context.Context, in *input) error {
+	t, err := b.begin(ctx, results.FranzCopy, in, batched)
 	if err != nil {
 		return err
 	}
 	defer t.end(ctx)
-	return t.verify(ctx, true)
+	ctx, cancel := t.process.watch(ctx)
+	defer cancel()
+	_, err = t.await(ctx, in.want.Total().Count, &stateMeter{turn: t})
+	return t.process.explain(err)
 }
 
 func (b *bench) drainAll(ctx context.Context, w workload.Workload) error {
@@ -143,6 +136,9 @@ func (b *bench) drainAll(ctx context.Context, w workload.Workload) error {
 		return err
 	}
 	defer b.broker.deleteTopics(ctx, in.topic)
+	if err := b.warmBroker(loading, in); err != nil {
+		return fmt.Errorf("warming the broker: %w", err)
+	}
 	b.rounds(ctx, w, b.Records, b.entrants(w), func(ctx context.Context, name string, round int) (figures, error) {
 		return b.drain(ctx, name, in, round == 1)
 	})

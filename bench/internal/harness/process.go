@@ -91,7 +91,7 @@ func (p *process) explain(err error) error {
 	for _, line := range p.log[max(0, len(p.log)-25):] {
 		tail.WriteString("\n\t" + line.text)
 	}
-	return fmt.Errorf("%w%s", errors.Join(err, context.Cause(p.exited)), tail.String())
+	return fmt.Errorf("%w%s", err, tail.String())
 }
 
 func (p *process) peakBytes() (float64, error) {
@@ -109,4 +109,18 @@ func cpuTime(pid int) (time.Duration, error) {
 	var t unix.Timespec
 	err := unix.ClockGettime(int32(^pid<<3|2), &t)
 	return time.Duration(t.Nano()), err
+}
+
+// compilerTime returns the CPU time of a JVM's JIT compiler threads, which a job
+// that had run for days would no longer spend. Other processes have none.
+func compilerTime(pid int) (time.Duration, error) {
+	threads, err := procfs.AllThreads(pid)
+	var seconds float64
+	for _, thread := range threads {
+		// Other threads come and go, so one that cannot be read is no error.
+		if stat, err := thread.Stat(); err == nil && strings.Contains(stat.Comm, "CompilerThre") {
+			seconds += stat.CPUTime()
+		}
+	}
+	return time.Duration(seconds * float64(time.Second)), err
 }

@@ -51,7 +51,7 @@ func (b *bench) drain(ctx context.Context, name string, in *input, verifyWhole b
 			}
 		}
 	}
-	if t.restores && b.wants(Restore) {
+	if t.restores && !in.Unkeyed && b.wants(Restore) {
 		err = t.restore(ctx, got)
 	}
 	return got, err
@@ -63,7 +63,12 @@ func (t *turn) throughput(ctx context.Context, got figures, verifyWhole bool) er
 	records := float64(t.input.want.Total().Count)
 	state := stateMeter{turn: t}
 	var marks [3]sample
-	for i, share := range [...]float64{timedFrom, timedTo, 1} {
+	shares := [...]float64{timedFrom, timedTo, 1}
+	if t.input.Unkeyed {
+		// The first hop can run far ahead of the outputs, so only the whole run counts all its work.
+		shares = [...]float64{0, 1, 1}
+	}
+	for i, share := range shares {
 		var err error
 		if marks[i], err = t.await(ctx, int(share*records), &state); err != nil {
 			return err
@@ -97,7 +102,9 @@ func (t *turn) await(ctx context.Context, written int, state *stateMeter) (sampl
 	for {
 		s, err := t.sample(ctx)
 		if err == nil && s.written >= written {
-			return s, nil
+			compiling, err := compilerTime(t.process.cmd.Process.Pid)
+			s.cpu -= compiling
+			return s, err
 		}
 		if time.Since(state.readAt) > sizesEvery {
 			err = errors.Join(err, state.read(ctx))

@@ -55,7 +55,11 @@ func targets(f *results.File) string {
 	row("Bytes per ID at the process's peak"+at, atMost, 40, ids(results.PeakBytesPerID), "")
 	row("`filter`'s speed, against `jq -c`", atLeast, 5, ratio(f.Get(first, results.JQ, results.FilterSeconds), ours(results.FilterSeconds)), "×")
 	row("Share of a core when idle", under, 1, median(ours(results.IdlePercent)), "%")
-	return fmt.Sprintf("%s\nMachine: %s.\n", t, f.Machine)
+	text := fmt.Sprintf("%s\nMachine: %s.", t, f.Machine)
+	if f.JVM != "" {
+		text += " The peers ran on " + f.JVM + "."
+	}
+	return text + "\n"
 }
 
 // extreme returns the highest or lowest figure over the other workloads, and where it falls.

@@ -81,6 +81,7 @@ func (s Series) Spread() float64 {
 // File is all that has been measured.
 type File struct {
 	Machine string   `json:"machine"`
+	JVM     string   `json:"jvm,omitempty"`
 	Series  []Series `json:"series"`
 
 	// Extend makes Add keep the values of earlier runs of the same size.

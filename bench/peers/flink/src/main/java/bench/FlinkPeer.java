@@ -8,6 +8,7 @@ import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.connector.kafka.sink.TransactionNamingStrategy;
 import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamUtils;
@@ -29,10 +30,12 @@ public final class FlinkPeer {
                 .process(new Judge(job))
                 .sinkTo(sink(job));
         flink.execute(job.text("group"));
+        Thread.currentThread().join(); // the harness still has to read this process's figures
     }
 
     private static Configuration config(Job job) {
         Configuration config = new Configuration();
+        config.setString("execution.runtime-mode", "STREAMING");
         config.setString("state.backend.type", "hashmap");
         config.setString("pipeline.object-reuse", "true");
         config.setString("restart-strategy.type", "none");
@@ -51,7 +54,7 @@ public final class FlinkPeer {
     }
 
     private static KafkaSource<Event> source(Job job) {
-        return KafkaSource.<Event>builder()
+        KafkaSourceBuilder<Event> source = KafkaSource.<Event>builder()
                 .setBootstrapServers(job.text("brokers"))
                 .setGroupId(job.text("group"))
                 .setTopics(job.text("input"))
@@ -59,8 +62,12 @@ public final class FlinkPeer {
                 .setDeserializer(new Parse(job))
                 .setProperty("isolation.level", "read_committed")
                 .setProperty("register.consumer.metrics", "false")
-                .setProperties(job.section("consumer."))
-                .build();
+                .setProperties(job.section("consumer."));
+        if (Boolean.parseBoolean(job.text("backlog"))) {
+            // The end of the input then brings on a checkpoint, so nobody waits out a long interval.
+            source.setBounded(OffsetsInitializer.latest());
+        }
+        return source.build();
     }
 
     private static KafkaSink<Event> sink(Job job) {

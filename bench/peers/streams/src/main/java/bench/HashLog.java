@@ -1,5 +1,6 @@
 package bench;
 
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -14,23 +15,27 @@ import org.apache.kafka.streams.state.Stores;
 /** A log in Kafka Streams' only hash-based store, with a queue that says what to forget next. */
 final class HashLog implements Log {
     /** More keys than a partition holds in any workload, so the store itself evicts none. */
-    private static final int CAPACITY = 1_000_000;
+    private static final int CAPACITY = 2_000_000;
 
-    private record Arrival(Bytes key, long time) {}
+    /** A key has one of these however often it is written, which saves work and tombstones. */
+    private record Review(Bytes key, long since) {}
 
     private final KeyValueStore<Bytes, byte[]> store;
     private final long window;
-    private final ArrayDeque<Arrival> arrivals;
+    private final long keep;
+    private final ArrayDeque<Review> reviews = new ArrayDeque<>();
+    private boolean known; // whether the store had the key that within was last asked about
 
-    HashLog(KeyValueStore<Bytes, byte[]> store, long window) {
+    HashLog(KeyValueStore<Bytes, byte[]> store, long window, long keep) {
         this.store = store;
         this.window = window;
-        List<Arrival> restored = new ArrayList<>();
+        this.keep = keep;
+        List<Review> restored = new ArrayList<>();
         try (KeyValueIterator<Bytes, byte[]> all = store.all()) {
-            all.forEachRemaining(entry -> restored.add(new Arrival(entry.key, newest(entry.value))));
+            all.forEachRemaining(entry -> restored.add(new Review(entry.key, newest(entry.value))));
         }
-        restored.sort(Comparator.comparingLong(Arrival::time));
-        arrivals = new ArrayDeque<>(restored);
+        restored.sort(Comparator.comparingLong(Review::since));
+        reviews.addAll(restored);
     }
 
     static StoreBuilder<?> store(String name) {
@@ -39,24 +44,28 @@ final class HashLog implements Log {
 
     @Override
     public long[] within(Bytes key, long now) {
-        return Times.within(Log.decode(store.get(key)), now, window);
+        byte[] stored = store.get(key);
+        known = stored != null;
+        return Times.within(Log.decode(stored), now, window);
     }
 
     @Override
     public void add(Bytes key, long[] earlier, long now) {
         store.put(key, Log.encode(Times.append(earlier, now)));
-        arrivals.add(new Arrival(key, now));
-        while (arrivals.peek().time < now - window - Job.GRACE_MS) {
-            Arrival oldest = arrivals.poll();
-            byte[] stored = store.get(oldest.key);
-            if (stored != null && newest(stored) == oldest.time) {
-                store.delete(oldest.key);
+        if (!known) {
+            reviews.add(new Review(key, now));
+        }
+        while (reviews.peek().since < now - keep) {
+            Bytes due = reviews.poll().key;
+            if (newest(store.get(due)) < now - keep) {
+                store.delete(due);
+            } else {
+                reviews.add(new Review(due, now));
             }
         }
     }
 
     private static long newest(byte[] stored) {
-        long[] times = Log.decode(stored);
-        return times[times.length - 1];
+        return ByteBuffer.wrap(stored).getLong(stored.length - Long.BYTES);
     }
 }

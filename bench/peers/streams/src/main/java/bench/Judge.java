@@ -26,12 +26,11 @@ final class Judge implements Processor<byte[], byte[], byte[], byte[]> {
         this.context = context;
         seen = log("seen", job.dedupWindow);
         sent = log("sent", job.limitWindow);
-        System.err.println("msg=restored partition=" + context.taskId().partition());
     }
 
     private Log log(String name, long window) {
         if (job.text("store").equals("hash")) {
-            return new HashLog(context.getStateStore(name), window);
+            return new HashLog(context.getStateStore(name), window, job.dedupWindow + Job.GRACE_MS);
         }
         return new BucketLog(context.getStateStore(name), window);
     }
