@@ -13,6 +13,9 @@ import (
 // both before the consumer connects, with an empty url if there is no server.
 // Either callback may be nil.
 func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(c *consumer.Consumer, url string), onCommit func(consumer.Commit)) error {
+	if err := config.LimitHeap(); err != nil {
+		log.Warn("the memory available is unknown; set GOMEMLIMIT to about 90% of it", "error", err)
+	}
 	var server *httpserver.Server
 	c, err := consumer.New(cfg, log, func(commit consumer.Commit) {
 		if server != nil {
