@@ -49,9 +49,8 @@ func TestSecuredKafka(t *testing.T) {
 }
 
 func startCluster(t *testing.T) *cluster {
-	c := &cluster{binary: filepath.Join(t.TempDir(), "dedupconsumer"), ca: newAuthority(), listeners: map[string]string{}}
+	c := &cluster{binary: testbroker.Binary(t), ca: newAuthority(), listeners: map[string]string{}}
 	c.caFile = save(t, c.ca.certPEM)
-	command(t, "go", "build", "-o", c.binary, "../../cmd/dedupconsumer")
 
 	plain, controller := testbroker.FreeAddr(t), testbroker.FreeAddr(t)
 	listeners := "PLAINTEXT://" + plain + ",CONTROLLER://" + controller
