@@ -65,6 +65,9 @@ Exit status: 0 done (rejects included), 1 failed, 2 wrong usage or configuration
 	root.AddCommand(newRunCommand())
 	root.AddCommand(newFilterCommand())
 	root.AddCommand(newDemoCommand())
+	root.AddCommand(newCheckCommand())
+	root.AddCommand(newExplainCommand())
+	root.AddCommand(newRedriveCommand())
 	root.AddCommand(newResetCommand())
 	return root
 }

@@ -35,13 +35,17 @@ func (c *Client) Settings(ctx context.Context, topic string) (map[string]string,
 
 // CreateTopic makes a topic, unless another instance just has.
 func (c *Client) CreateTopic(ctx context.Context, topic Topic, settings map[string]string) error {
+	return c.createTopic(ctx, topic, settings, false)
+}
+
+func (c *Client) createTopic(ctx context.Context, topic Topic, settings map[string]string, validateOnly bool) error {
 	wanted := kmsg.CreateTopicsRequestTopic{
 		Topic: topic.Name, NumPartitions: int32(topic.Partitions), ReplicationFactor: int16(topic.Replication),
 	}
 	for name, value := range settings {
 		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
-	body := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{wanted}, TimeoutMillis: c.brokerTimeout()}
+	body := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{wanted}, TimeoutMillis: c.brokerTimeout(), ValidateOnly: validateOnly}
 	return c.atController(ctx, kerr.TopicAlreadyExists, func(address string) error {
 		response, err := call[*kmsg.CreateTopicsResponse](ctx, c, request{address: address, body: body})
 		if err != nil {
