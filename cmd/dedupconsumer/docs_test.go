@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,6 +16,7 @@ var (
 	yamlBlock = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```$")
 	sampleRow = regexp.MustCompile("(?m)^\\| `(\\{.*\\})` \\| (\\w+) \\|$")
 	variable  = regexp.MustCompile(`\$\{(\w+)\}`)
+	protoFile = regexp.MustCompile(`(?s)file: (\S+\.proto).*message: ([\w.]+)\.(\w+)`)
 	stagesKey = regexp.MustCompile(`(?m)^stages:`)
 )
 
@@ -48,6 +51,22 @@ func TestRecipes(t *testing.T) {
 	}
 }
 
+// The page has one input, and then commands, each followed by what it prints.
+func TestFilterPage(t *testing.T) {
+	page := contentOf(t, "../../docs/filter.md")
+	input := regexp.MustCompile("(?s)```jsonl\n(.*?)```").FindStringSubmatch(page)
+	sessions := regexp.MustCompile("(?s)```console\n\\$ dedupconsumer (.*?[^\\\\])\n(.*?)```").FindAllStringSubmatch(page, -1)
+	if input == nil || len(sessions) == 0 {
+		t.Fatal("found no examples")
+	}
+	for _, session := range sessions {
+		line := strings.NewReplacer("\\\n", "", "events.jsonl", "-").Replace(session[1])
+		if got := invoke(t, input[1], strings.Fields(line)...); got.stdout+got.stderr != session[2] {
+			t.Errorf("%s prints:\n%s%s", line, got.stdout, got.stderr)
+		}
+	}
+}
+
 // Every block fenced as yaml is a configuration or a part of one. Other YAML,
 // such as a chart's values, is fenced as yml.
 func TestConfigurationsInTheDocs(t *testing.T) {
@@ -64,6 +83,13 @@ func TestConfigurationsInTheDocs(t *testing.T) {
 		for _, block := range yamlBlock.FindAllStringSubmatch(contentOf(t, page), -1) {
 			found++
 			yaml := block[1]
+			if m := protoFile.FindStringSubmatch(yaml); m != nil {
+				schema := filepath.Join(t.TempDir(), "event.proto")
+				if err := os.WriteFile(schema, fmt.Appendf(nil, `syntax = "proto3"; package %s; message %s {}`, m[2], m[3]), 0o600); err != nil {
+					t.Fatal(err)
+				}
+				yaml = strings.Replace(yaml, m[1], schema, 1)
+			}
 			for _, name := range variable.FindAllStringSubmatch(yaml, -1) {
 				t.Setenv(name[1], "localhost")
 			}

@@ -115,7 +115,7 @@ func TestEachLineGoesOneWayUnchanged(t *testing.T) {
 		t.Errorf("rejected %q, want %q", got.rejected, want)
 	}
 	contains(t, got.verdicts, `{"line":1,"verdict":"accepted"}`, `{"line":3,"verdict":"duplicate","stage":"d","detail":"`, `{"line":5,"verdict":"invalid"`, `{"line":6,`)
-	contains(t, got.summary, "4 records: 2 accepted, 1 duplicate, 0 rate_limited, 1 invalid\n", "d  dedup 1m  dropped 1\n", "First invalid record: line 5: value.u")
+	contains(t, got.summary, "4 records: 2 accepted, 1 duplicate, 0 rate_limited, 1 invalid; 0 late\n", "d  dedup 1m  dropped 1\n", "First invalid record: line 5: value.u")
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -262,7 +262,7 @@ stages:
 - {name: active, count_unique: {window: 10s}}
 `, Options{}, text(events(3, distinct)+`{"u":0,"t":100}`+"\nnonsense"))
 	contains(t, got.summary, "5 accepted", "trial   rate_limit 1/1h   would have dropped 1 (shadow)",
-		"1 user at the end, 3 at the peak", "1 of the accepted records are invalid")
+		"1 user at the end, 3 at the peak", "let 1 invalid record through")
 }
 
 func TestValueOnlyInputRefusesOtherSelectors(t *testing.T) {

@@ -84,8 +84,8 @@ func (t *tally) isLate(b *batch, i int, wall time.Time) bool {
 func (f *Filter) WriteSummary(w io.Writer) error {
 	t := &f.tally
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "%s: %d accepted, %d duplicate, %d rate_limited, %d invalid\n", plural(t.records, "record"),
-		t.reasons[pipeline.Accepted], t.reasons[pipeline.Duplicate], t.reasons[pipeline.RateLimited], t.reasons[pipeline.Invalid])
+	fmt.Fprintf(&out, "%s: %d accepted, %d duplicate, %d rate_limited, %d invalid; %d late\n", plural(t.records, "record"),
+		t.reasons[pipeline.Accepted], t.reasons[pipeline.Duplicate], t.reasons[pipeline.RateLimited], t.reasons[pipeline.Invalid], t.late)
 
 	var rows [][]string
 	for i, stats := range f.partition.Stats(nil) {
@@ -108,7 +108,7 @@ func (f *Filter) WriteSummary(w io.Writer) error {
 
 	if t.invalid > 0 {
 		if t.rules.AcceptInvalid {
-			fmt.Fprintf(&out, "%d of the accepted records are invalid (on_invalid: accept).\n", t.invalid)
+			fmt.Fprintf(&out, "on_invalid: accept let %s through.\n", plural(t.invalid, "invalid record"))
 		}
 		fmt.Fprintf(&out, "First invalid record: %s\n", t.firstInvalid)
 	}
