@@ -19,7 +19,7 @@ import (
 	"github.com/dedupconsumer/dedupconsumer/internal/testbroker"
 )
 
-var backlogEvents = flag.Int("backlog", 3_000_000, "events in the day's backlog that is re-keyed")
+var backlogEvents = flag.Int("backlog", 1_500_000, "events in the day's backlog that is re-keyed")
 
 // TestOnApacheKafka has what the embedded broker cannot show.
 func TestOnApacheKafka(t *testing.T) {
@@ -81,9 +81,9 @@ func testBackfill(t *testing.T, broker *testbroker.Broker) {
 }
 
 func testBacklogWithKill(t *testing.T, broker *testbroker.Broker) {
-	// What the sources may run ahead, what a few transactions hold, and as much
-	// again waiting to be forgotten, in each of two stages.
-	const mostEntries = 2_500_000
+	// What the sources may run ahead and a few transactions hold, in each of two
+	// stages. Forgetting nothing would take 1.75 entries an event.
+	const mostEntries = 1_500_000
 	j := newJob(t, broker, 4, nil)
 	j.kafka = "session_timeout: 3s"
 	producer := j.Client(t, kgo.ProducerLinger(20*time.Millisecond), kgo.MaxBufferedRecords(100000), kgo.ProducerBatchCompression(kgo.NoCompression()))

@@ -67,7 +67,7 @@ func (s *session) commit() {
 		}
 		note := p.state.Append(s.stateWriters[p.id.Topic], covers, s.hasRoom() && s.commitSize == largestCommit)
 		if p.source != nil {
-			note.Clock, note.Behind = p.source.Clock, p.source.Behind
+			note.Clock, note.Behind, note.Seen = p.source.Clock, p.source.Behind, p.source.Seen
 		}
 		t.offsets[p.id] = kafka.Offset{Next: p.next, Note: note.String()}
 		t.partitions = append(t.partitions, p)

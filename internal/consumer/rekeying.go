@@ -33,7 +33,7 @@ type rekeying struct {
 func newRekeying(s *session) *rekeying {
 	input := s.layout.Input
 	r := &rekeying{
-		session: s, writer: s.outbox.Writer(*s.layout.Rekey), pace: rekey.NewPace(s.cfg.Rules, input.Partitions),
+		session: s, writer: s.outbox.Writer(*s.layout.Rekey), pace: rekey.NewPace(s.cfg.Rules),
 		remote: slices.Repeat([]rekey.Report{rekey.Unheard}, input.Partitions), updates: make(chan []rekey.Report),
 	}
 	for _, p := range s.held {
@@ -82,7 +82,7 @@ func reportIn(note *statelog.Note) rekey.Report {
 	if note == nil {
 		return rekey.Unheard
 	}
-	return rekey.Report{Clock: note.Clock, Behind: note.Behind}
+	return rekey.Report{Clock: note.Clock, Behind: note.Behind, Seen: note.Seen}
 }
 
 // keepPace makes the sources that are far ahead wait, and lets go on those that no longer are.
@@ -102,17 +102,18 @@ func (r *rekeying) keepPace() {
 		case p.phase == Waiting && !r.pace.MustWait(p.source):
 			r.session.follow(p)
 		}
+		// Following an idle source anew cuts its long poll short.
+		if p.phase == Running && r.pace.Aim(p.source, time.Now()) {
+			r.session.follow(p)
+		}
 	}
 }
 
 // fetchedTo notes that a source has forwarded all of a response.
 func (r *rekeying) fetchedTo(p *partition, f *kafka.Fetched) {
-	if f.To >= f.Written {
-		r.pace.Drained(p.source, f.Asked, time.Now())
+	if r.pace.Fetched(p.source, f.Asked, f.To < f.Decided, f.To < f.Written) {
+		p.changed = true
 	}
-	behind := f.To < f.Decided
-	p.changed = p.changed || behind != p.source.Behind || r.pace.HasNews(p.source)
-	p.source.Behind = behind
 }
 
 // writeMarkers tells every re-key partition how far the sources in a transaction have come.

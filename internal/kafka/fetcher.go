@@ -35,6 +35,7 @@ type Fetcher struct {
 type cursor struct {
 	Position
 	busy      bool      // in a poll
+	answered  bool      // since it was followed
 	atEnd     bool      // the last response left nothing more
 	served    int64     // the turn at which it last got records; the longest wait goes first
 	notBefore time.Time // after an error
@@ -44,6 +45,7 @@ type cursor struct {
 // poll is a request in flight, or a response that has not been received yet.
 type poll struct {
 	cursors   []*cursor
+	wait      time.Duration
 	interrupt context.CancelFunc // set if the broker is expected to hold the request
 }
 
@@ -148,7 +150,7 @@ func (f *Fetcher) pollBroker(ctx context.Context, address string) {
 			interrupt()
 			return
 		}
-		results, err := f.client.fetch(request, address, positions, pollWait)
+		results, err := f.client.fetch(request, address, positions, p.wait)
 		if request.Err() != nil {
 			err = nil // an interruption is no fault of the broker's
 		}
@@ -167,13 +169,16 @@ func (f *Fetcher) pollBroker(ctx context.Context, address string) {
 func (f *Fetcher) claim(address string, interrupt context.CancelFunc) (*poll, []Position) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p, now := &poll{interrupt: interrupt}, time.Now()
+	p, now := &poll{wait: pollWait, interrupt: interrupt}, time.Now()
 	for partition, c := range f.cursors {
 		if l, ok := f.client.knownLeader(partition); ok && l.address == address && !c.busy && !now.Before(c.notBefore) {
 			c.busy = true
 			p.cursors = append(p.cursors, c)
 			if !c.atEnd {
 				p.interrupt = nil
+			}
+			if !c.answered { // the caller learns at once where a partition stands
+				p.wait = 0
 			}
 		}
 	}
@@ -211,7 +216,7 @@ func (f *Fetcher) advance(p *poll, results []*Fetched, requestErr error) []*Fetc
 			if result.To > c.Offset {
 				c.served = f.turn
 			}
-			c.Offset, c.atEnd, c.failing = result.To, result.To >= result.Decided, time.Time{}
+			c.Offset, c.answered, c.atEnd, c.failing = result.To, true, result.To >= result.Decided, time.Time{}
 			return false
 		case passing(result.Err):
 			f.client.forgetLeader(c.Partition)

@@ -16,16 +16,20 @@ const (
 	// slowest. Without it they would go in lockstep, a round trip for each window.
 	allowance    = 256 << 10
 	minAllowance = 2 << 10
+	// steadyReadings is how many readings in a row back a promise, so that a run
+	// of stray times does not make the windows forget.
+	steadyReadings = 4
 )
 
-// Report is what the whole group knows of a source.
+// Report is what the whole group knows of a source. Times are in milliseconds.
 type Report struct {
-	Clock  int64 // from its own records, in milliseconds
+	Clock  int64 // from its own records
 	Behind bool  // it has a backlog
+	Seen   int64 // how far the others had come when it last had nothing to send
 }
 
 // Unheard is the report of a source that has made none.
-var Unheard = Report{Clock: Unknown, Behind: true}
+var Unheard = Report{Clock: Unknown, Behind: true, Seen: Unknown}
 
 // Source is the clock of one input partition.
 type Source struct {
@@ -36,9 +40,9 @@ type Source struct {
 	promise  int64
 	told     int64 // the promise in the last marker
 
-	// A clock that another source was seen to reach, when, and the last one adopted.
+	// A clock that the others were seen to reach, when, and the last one adopted.
 	target, adopted int64
-	targetSeen      time.Time
+	targetSet       time.Time
 }
 
 type reading struct{ records, clock int64 }
@@ -51,77 +55,104 @@ func NewSource(last Report) *Source {
 // Observe takes the time of a record that is being sent, in Unix nanoseconds.
 func (s *Source) Observe(t, wall int64) {
 	s.records++
-	if clock, closed := s.blocks.Observe(t, wall); closed {
-		s.Clock = time.Unix(0, clock).UnixMilli()
-		s.promise = s.Clock
-		s.readings = append(s.readings, reading{s.records, s.Clock})
+	clock, closed := s.blocks.Observe(t, wall)
+	if !closed {
+		return
 	}
+	s.readings = append(s.readings, reading{s.records, time.Unix(0, clock).UnixMilli()})
+	s.Clock = math.MaxInt64
+	for _, recent := range s.readings[max(len(s.readings)-steadyReadings, 0):] {
+		s.Clock = min(s.Clock, recent.clock)
+	}
+	s.promise = s.Clock
 }
 
 // Pace holds the sources of one input together.
 type Pace struct {
-	lead      int64 // how far ahead a source may always run, in milliseconds
-	allowance int64 // and how many records beyond that
-	slowest   int64 // the least clock of the sources that are behind
-	target    int64 // where a source with nothing to send may put its clock
+	lead    int64 // how far ahead a source may always run, in milliseconds
+	behind  int64 // how many sources have a backlog
+	slowest int64 // how far the slowest source is known to have come
+	target  int64 // where a source with nothing to send may put its clock
 }
 
-// NewPace returns the pace for an input with this many partitions.
-func NewPace(rules pipeline.Config, sources int) *Pace {
+// NewPace returns the pace for these rules.
+func NewPace(rules pipeline.Config) *Pace {
 	shortest := time.Duration(math.MaxInt64)
 	for _, stage := range rules.Stages {
 		shortest = min(shortest, stage.Window)
 	}
-	return &Pace{
-		lead: shortest.Milliseconds() + rules.Grace.Milliseconds(), allowance: max(allowance/int64(sources), minAllowance),
-		slowest: Unknown, target: Unknown,
-	}
+	return &Pace{lead: shortest.Milliseconds() + rules.Grace.Milliseconds(), slowest: Unknown, target: Unknown}
 }
 
 // Update takes the latest report of every source.
 func (p *Pace) Update(reports []Report) {
-	p.slowest, p.target = math.MaxInt64, Unknown
+	leading, trailing := Unknown, int64(math.MaxInt64)
+	p.behind, p.slowest = 0, math.MaxInt64
 	for _, report := range reports {
-		p.target = max(p.target, report.Clock)
+		leading = max(leading, report.Clock)
 		if report.Behind {
-			p.slowest = min(p.slowest, report.Clock)
+			p.behind++
+			trailing = min(trailing, report.Clock)
+		} else {
+			// One that keeps up holds nobody back, whatever its records' times,
+			// for as long as its owner keeps looking.
+			p.slowest = min(p.slowest, max(report.Clock, report.Seen))
 		}
 	}
-	p.target = min(p.target, p.slowest)
+	p.slowest, p.target = min(p.slowest, trailing), min(leading, trailing)
 }
 
 // Backlog reports whether any source is behind.
-func (p *Pace) Backlog() bool { return p.slowest != math.MaxInt64 }
+func (p *Pace) Backlog() bool { return p.behind > 0 }
 
-// MustWait reports whether s has run too far ahead of a source that is behind.
-// One that keeps up is never waited for, whatever its records' times.
+// MustWait reports whether s has run too far ahead of the slowest source.
 func (p *Pace) MustWait(s *Source) bool {
-	for len(s.readings) > 1 && s.records-s.readings[1].records >= p.allowance {
+	share := max(allowance/max(p.behind, 1), minAllowance)
+	for len(s.readings) > steadyReadings && s.records-s.readings[1].records >= share {
 		s.readings = s.readings[1:]
 	}
-	return len(s.readings) > 0 && s.records-s.readings[0].records >= p.allowance &&
+	return len(s.readings) > 0 && s.records-s.readings[0].records >= share &&
 		min(s.readings[0].clock, s.Clock)-p.lead > p.slowest
 }
 
-// Drained notes that a fetch sent at asked showed nothing more in s. Whatever s
-// gets later is then newer than what other sources had before that, so it can
-// promise their clock. It is no open-ended promise: a source that goes unread,
-// because its owner died or the group was stopped, holds the windows back.
-func (p *Pace) Drained(s *Source, asked, now time.Time) {
-	if !asked.After(s.targetSeen) {
-		return
+// Aim gives a source that keeps up the others' clock to adopt at its next fetch,
+// unless it has one pending. It reports whether others may be waiting for that.
+func (p *Pace) Aim(s *Source, now time.Time) (urgent bool) {
+	if s.Behind || !s.targetSet.IsZero() || !p.apart(p.target, s.adopted) {
+		return false
 	}
-	// A target that stands still is adopted once. After that, the source's own records know better.
-	if s.target != s.adopted {
-		s.promise, s.adopted = max(s.promise, s.target), s.target
+	s.target, s.targetSet = p.target, now
+	return p.Backlog() && p.target-p.lead > max(s.Clock, s.Seen)
+}
+
+// Fetched notes that s has sent all of a fetch that was made at asked. Behind
+// says that more is ready, and open that more may be, in an open transaction.
+// It reports whether s has anything to commit.
+//
+// If nothing more is there, whatever s gets later is newer than what the others
+// had before the fetch, so it can promise their clock. That is no open-ended
+// promise: a source that goes unread, because its owner died or the group was
+// stopped, holds the windows back.
+func (p *Pace) Fetched(s *Source, asked time.Time, behind, open bool) (news bool) {
+	before := s.Report
+	s.Behind = behind
+	if !behind && !s.targetSet.IsZero() && asked.After(s.targetSet) {
+		if p.apart(s.target, s.Seen) {
+			s.Seen = s.target
+		}
+		// A target that stands still is adopted once. After that, the source's own records know better.
+		if !open {
+			s.promise, s.adopted = max(s.promise, s.target), s.target
+		}
+		s.targetSet = time.Time{}
 	}
-	s.target, s.targetSeen = p.target, now
+	return s.Report != before || p.HasNews(s)
 }
 
 // HasNews reports whether s's promise has moved enough to be worth a marker in every partition.
-func (p *Pace) HasNews(s *Source) bool {
-	return max(s.promise-s.told, s.told-s.promise) > p.lead/8
-}
+func (p *Pace) HasNews(s *Source) bool { return p.apart(s.promise, s.told) }
+
+func (p *Pace) apart(a, b int64) bool { return max(a-b, b-a) > p.lead/8 }
 
 // Tell returns s's promise for a marker.
 func (s *Source) Tell() int64 {

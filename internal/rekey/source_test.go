@@ -19,7 +19,7 @@ func feed(s *Source, records int, at time.Duration) {
 }
 
 func TestASourceWaitsOnlyWhenFarAheadInTimeAndRecords(t *testing.T) {
-	pace, fast, slow := NewPace(rules, 2), NewSource(Unheard), NewSource(Unheard)
+	pace, fast, slow := NewPace(rules), NewSource(Unheard), NewSource(Unheard)
 	waits := func() bool {
 		pace.Update([]Report{fast.Report, slow.Report})
 		if pace.MustWait(slow) {
@@ -34,33 +34,46 @@ func TestASourceWaitsOnlyWhenFarAheadInTimeAndRecords(t *testing.T) {
 	if feed(fast, allowance/2, 5*time.Hour); !waits() {
 		t.Error("it runs on past its allowance")
 	}
-	if slow.Behind = false; waits() {
-		t.Error("it waits for a source that has no backlog")
+	feed(fast, allowance, 5*time.Hour)
+	if slow.Behind = false; !waits() {
+		t.Error("it runs on past an idle source that nobody reads")
+	}
+	pace.Aim(slow, day)
+	if pace.Fetched(slow, day.Add(time.Second), false, true); waits() {
+		t.Error("it waits for a source that keeps up")
 	}
 	slow.Behind = true
-	if feed(slow, 512, 5*time.Hour-time.Minute); waits() {
+	if feed(slow, steadyReadings*512, 5*time.Hour-time.Minute); waits() {
 		t.Error("it waits within its lead")
 	}
 }
 
 func TestADrainedSourcePromisesOnlyWhatOthersHadBeforeItWasAsked(t *testing.T) {
-	pace, idle, busy := NewPace(rules, 2), NewSource(Report{Clock: Unknown}), NewSource(Unheard)
-	now := time.Now()
-	drain := func(asked time.Duration) int64 {
+	pace, idle, busy := NewPace(rules), NewSource(Report{Clock: Unknown, Seen: Unknown}), NewSource(Unheard)
+	promise := func(asked time.Duration, open bool) int64 {
 		pace.Update([]Report{idle.Report, busy.Report})
-		pace.Drained(idle, now.Add(asked), now.Add(asked+time.Second))
+		pace.Aim(idle, day)
+		pace.Fetched(idle, day.Add(asked), false, open)
 		return idle.Tell()
 	}
 	feed(busy, 512, time.Hour)
-	if promise := drain(0); promise != Unknown {
-		t.Errorf("it promised %d on a fetch from before the clock was seen", promise)
+	if got := promise(time.Second, true); got != Unknown {
+		t.Errorf("it promised %d past an open transaction", got)
 	}
-	feed(busy, 512, 2*time.Hour)
-	if promise := drain(time.Second / 2); promise != Unknown {
-		t.Errorf("it promised %d on a fetch from before the clock was seen", promise)
+	if got := promise(-time.Second, false); got != Unknown {
+		t.Errorf("it promised %d on a fetch from before the clock was seen", got)
 	}
-	if promise, want := drain(2*time.Second), day.Add(time.Hour).UnixMilli(); promise != want {
-		t.Errorf("it promised %d, want %d", promise, want)
+	feed(busy, steadyReadings*512, 2*time.Hour)
+	if got, want := promise(time.Second, false), day.Add(time.Hour).UnixMilli(); got != want {
+		t.Errorf("it promised %d, want %d", got, want)
+	}
+}
+
+func TestARunOfStraysMovesNoPromise(t *testing.T) {
+	s := NewSource(Unheard)
+	feed(s, 512, 0)
+	if feed(s, (steadyReadings-1)*512, 24*time.Hour); s.Tell() != day.UnixMilli() {
+		t.Errorf("it promised %v", time.UnixMilli(s.Tell()))
 	}
 }
 

@@ -206,7 +206,7 @@ func (r *reset) commit(ctx context.Context, member kafka.Identity, consumed []to
 				Next: next, TopicID: topic.ID, Partitions: topic.Partitions, Born: topic.Partitions, Forwarded: forwarded,
 			}, false)
 			if forwarded {
-				note.Clock, note.Behind = rekey.Unheard.Clock, rekey.Unheard.Behind
+				note.Clock, note.Behind, note.Seen = rekey.Unheard.Clock, rekey.Unheard.Behind, rekey.Unheard.Seen
 			}
 			floors[at] = end
 			if exists {

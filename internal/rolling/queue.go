@@ -105,19 +105,20 @@ func (q *Queue) restartAt(pos uint64) {
 
 // Tick moves the clock to a reading of the partition's own records, and forgets what is due.
 func (q *Queue) Tick(reading int64) {
-	q.advance(reading)
+	q.advance(reading, (q.span+3)/4)
 	q.forgetDue(q.hand.Time, Add(q.hand.Time, q.grace))
 }
 
 // Follow moves the clock to that of the slowest of several sources. The others
 // may be any distance ahead of it, so only the wall clock tells strays apart.
+// Its moves are rare and long, and the sources have steadied them, so they count in full.
 func (q *Queue) Follow(slowest, wall int64) {
-	q.advance(slowest)
+	q.advance(slowest, 2*q.span)
 	q.forgetDue(slowest, Add(max(slowest, wall), q.grace))
 }
 
-func (q *Queue) advance(reading int64) {
-	q.age += uint64(min(q.hand.Move(reading, q.span), (q.span+3)/4))
+func (q *Queue) advance(reading, mostAge int64) {
+	q.age += uint64(min(q.hand.Move(reading, q.span), mostAge))
 	if q.pending > max(q.head, q.stamped()) {
 		// Stamping a little late lets many ticks share a stamp.
 		age := q.age + uint64(q.span/64)

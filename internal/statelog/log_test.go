@@ -160,8 +160,8 @@ func TestTheSampleOfEveryVersionOpensWhole(t *testing.T) {
 }
 
 func TestTheStoredNoteIsRead(t *testing.T) {
-	got := NoteOf(kafka.Offset{Note: "dedupconsumer lineage=ab sequence=2 floor=3 born=4 clock=-5 behind=true and=more"})
-	if want := (Note{Place{0xab, 2, 3}, 4, -5, true}); got == nil || *got != want {
+	got := NoteOf(kafka.Offset{Note: "dedupconsumer lineage=ab sequence=2 floor=3 born=4 clock=-5 behind=true seen=6 and=more"})
+	if want := (Note{Place{0xab, 2, 3}, 4, -5, true, 6}); got == nil || *got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if got := NoteOf(kafka.Offset{Note: "another program's"}); got != nil {

@@ -13,23 +13,23 @@ type Note struct {
 	Place
 	Born int // as in Checkpoint
 
-	// For an input partition that is re-keyed: its clock in milliseconds, and
-	// whether it has a backlog.
+	// For an input partition that is re-keyed: its rekey.Report.
 	Clock  int64
 	Behind bool
+	Seen   int64
 }
 
 // A later release may add to the end.
-const noteFormat = "dedupconsumer lineage=%x sequence=%d floor=%d born=%d clock=%d behind=%t"
+const noteFormat = "dedupconsumer lineage=%x sequence=%d floor=%d born=%d clock=%d behind=%t seen=%d"
 
 func (n Note) String() string {
-	return fmt.Sprintf(noteFormat, n.Lineage, n.Sequence, n.Floor, n.Born, n.Clock, n.Behind)
+	return fmt.Sprintf(noteFormat, n.Lineage, n.Sequence, n.Floor, n.Born, n.Clock, n.Behind, n.Seen)
 }
 
 // NoteOf returns an offset's note, or nil if another tool committed the offset.
 func NoteOf(offset kafka.Offset) *Note {
 	var n Note
-	if _, err := fmt.Sscanf(offset.Note, noteFormat, &n.Lineage, &n.Sequence, &n.Floor, &n.Born, &n.Clock, &n.Behind); err != nil {
+	if _, err := fmt.Sscanf(offset.Note, noteFormat, &n.Lineage, &n.Sequence, &n.Floor, &n.Born, &n.Clock, &n.Behind, &n.Seen); err != nil {
 		return nil
 	}
 	return &n
