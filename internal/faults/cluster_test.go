@@ -20,6 +20,7 @@ import (
 const (
 	nodes       = 3
 	firstPort   = 23000 // of the brokers; the proxies' follow
+	lastPort    = 23999
 	healingTime = 3 * time.Minute
 )
 

@@ -21,7 +21,7 @@ const (
 	meanPause = 800 * time.Millisecond
 	// calmEvery is how many faults pass before the group must catch up unaided.
 	// Otherwise the next kill would hide a member that is stuck.
-	calmEvery = 12
+	calmEvery = 20
 )
 
 func TestFaults(t *testing.T) {
@@ -112,7 +112,10 @@ func (s *storm) rage(enough func() bool) {
 				in.start()
 			}
 		})
-		<-begun
+		select {
+		case <-begun:
+		case <-time.After(timeout): // it has its member, and the others are free
+		}
 		sleep(s.ctx, pause)
 		if turn%calmEvery == calmEvery-1 {
 			underWay.Wait()

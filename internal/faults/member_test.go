@@ -31,6 +31,7 @@ type process struct {
 	*exec.Cmd
 	ended    chan struct{}
 	expected atomic.Bool // we ended it
+	killed   atomic.Bool // perhaps while it was stopping
 	requests int64       // the proxy's count at its start
 }
 
@@ -106,6 +107,7 @@ func (m *member) signal(s syscall.Signal) {
 func (m *member) kill() {
 	if p := m.current.Load(); p != nil {
 		p.expected.Store(true)
+		p.killed.Store(true)
 		m.signal(syscall.SIGKILL)
 		<-p.ended
 	}
@@ -124,7 +126,7 @@ func (m *member) stop() {
 	m.signal(syscall.SIGTERM)
 	select {
 	case <-p.ended:
-		if !p.ProcessState.Success() {
+		if !p.ProcessState.Success() && !p.killed.Load() {
 			g.found.add(exited, "%s, after SIGTERM (%v): %s", m.name, p.ProcessState, m.lastLine())
 		}
 	case <-time.After(g.patience):

@@ -19,8 +19,6 @@ import (
 // restoreFetch is the kind of a Fetch from a state topic. Other requests go by their names.
 const restoreFetch = "Fetch(state)"
 
-var proxiesMade atomic.Int32
-
 // proxy stands between one member and the brokers. It understands enough of
 // the protocol to keep the member coming back to it, and to pick out requests.
 type proxy struct {
@@ -51,8 +49,18 @@ type call struct {
 	body           kmsg.Request
 }
 
-func startProxy() (*proxy, error) {
-	p := &proxy{firstPort: firstPort + 10 + nodes*int(proxiesMade.Add(1)%300), clients: map[net.Conn]bool{}}
+// startProxy takes the first free run of ports after the cluster's.
+func startProxy() (p *proxy, err error) {
+	for port := firstPort + 2*nodes; port+nodes <= lastPort; port += nodes {
+		if p, err = startProxyAt(port); err == nil {
+			break
+		}
+	}
+	return p, err
+}
+
+func startProxyAt(port int) (*proxy, error) {
+	p := &proxy{firstPort: port, clients: map[net.Conn]bool{}}
 	for i, broker := range brokerAddresses() {
 		listener, err := net.Listen("tcp", loopback(p.firstPort+i))
 		if err != nil {
