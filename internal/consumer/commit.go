@@ -28,6 +28,7 @@ func (e commitError) Unwrap() error { return e.error }
 type transaction struct {
 	partitions []*partition
 	offsets    map[kafka.Partition]kafka.Offset
+	bytes      int64
 	tally      Tally
 	drops      []Drop
 
@@ -82,6 +83,7 @@ func (s *session) commit() {
 		t.drops = append(t.drops, w.drops.take()...)
 	}
 
+	t.bytes = s.outbox.Bytes()
 	contents := kafka.Transaction{Batches: s.outbox.Cut(), Offsets: t.offsets, Member: s.member}
 	s.inFlight, s.lastCommit = t, time.Now()
 	go func() {
@@ -96,11 +98,7 @@ func (s *session) commit() {
 // settle takes a transaction's outcome.
 func (s *session) settle(t *transaction) error {
 	s.inFlight = nil
-	if timeout := s.cfg.Kafka.TransactionTimeout; t.took > timeout/4 {
-		s.commitSize = max(s.commitSize/2, smallestCommit)
-	} else if t.took < timeout/16 {
-		s.commitSize = min(s.commitSize*2, largestCommit)
-	}
+	s.commitSize = nextCommitSize(s.commitSize, t, s.cfg.Kafka.TransactionTimeout)
 	if t.err != nil {
 		s.updateStatus(func(status *Status) { status.Aborts++ })
 		return commitError{t.err}
@@ -123,6 +121,20 @@ func (s *session) settle(t *transaction) error {
 		s.onCommit(Commit{Took: t.took, Drops: t.drops})
 	}
 	return nil
+}
+
+// nextCommitSize adapts the limit on a transaction's bytes to how the last one went.
+func nextCommitSize(limit int64, t *transaction, timeout time.Duration) int64 {
+	switch slow := t.took > timeout/4; {
+	case slow && t.err != nil:
+		// It may have been far below the limit, and each further try costs a timeout and a restore.
+		limit = min(limit, t.bytes) / 4
+	case slow:
+		limit /= 2
+	case t.took < timeout/8:
+		limit *= 2
+	}
+	return min(max(limit, smallestCommit), largestCommit)
 }
 
 // finish commits what is left, so that the state can be kept or handed on.
