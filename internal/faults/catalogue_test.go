@@ -215,6 +215,7 @@ func newDecks(wanted func(fault) bool) []*deck {
 	}
 	commits, others := of(requestFaults(decisive)), of(requestFaults(legacy, steady, starting, leaving))
 	processes := of(processFaults)
-	decks := []*deck{commits, others, processes, commits, others, commits, others, of(brokerFaults), commits, others, processes, others}
+	usual := []*deck{commits, others, processes, commits, others, others}
+	decks := slices.Concat(usual, []*deck{of(brokerFaults)}, usual, usual)
 	return slices.DeleteFunc(decks, func(d *deck) bool { return len(d.all) == 0 })
 }

@@ -71,7 +71,7 @@ func newStorm(t *testing.T, s setup, only string) *storm {
 		t.Fatalf("no fault matches %q", only)
 	}
 	s.partitions = 6
-	s.kafka = fmt.Sprintf("{session_timeout: %v, transaction_timeout: %[1]v, connect_timeout: 1m, commit_interval: 100ms}", timeout)
+	s.kafka = fmt.Sprintf("{session_timeout: %v, transaction_timeout: %[1]v, connect_timeout: 1m, commit_interval: 150ms}", timeout)
 	g := newGroup(t, s)
 	for i, legacy := range protocols {
 		p, err := startProxy()

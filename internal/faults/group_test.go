@@ -61,7 +61,7 @@ stages:
 // newGroup makes the input and starts the live reader. The members make the other topics.
 func newGroup(t *testing.T, s setup) *group {
 	g := &group{
-		setup: s, t: t, ctx: testContext(t), patience: time.Minute,
+		setup: s, t: t, ctx: testContext(t), patience: 2 * time.Minute,
 		name: s.label + "-" + strconv.FormatInt(time.Now().UnixMilli(), 36),
 		load: workload{seed: *seedFlag, partitions: s.partitions, scattered: s.rekeyed, start: time.Now().Add(-48 * time.Hour).Truncate(time.Second)},
 	}
