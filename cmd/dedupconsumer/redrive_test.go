@@ -35,7 +35,7 @@ func TestRedriveChoosesAndCopiesOnce(t *testing.T) {
 		}
 		g.Produce(t, sent...)
 		running := g.start().awaitVerdicts(14)
-		minute := func(n time.Duration) string { return start.Add(n * time.Minute).Format(time.RFC3339) }
+		minute := func(n int) string { return start.Add(time.Duration(n) * time.Minute).Format(time.RFC3339) }
 
 		g.do("redrive").says(t, exitUsage, "choose rejects")
 		g.do("redrive", "--dry-run").says(t, exitDone, "Would copy 8", "6 rate_limited in stage flood", "1 duplicate in stage retries", "1 invalid")

@@ -44,7 +44,7 @@ func TestResetReplays(t *testing.T) {
 func TestResetToATimeOrTheEnd(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 2, inPlace)
-	ago := func(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
+	ago := func(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
 	g.Produce(t, g.event(0, "ada", "old", ago(5)), g.event(0, "ada", "new", ago(1)), g.event(1, "bob", "old", ago(5)))
 	g.do("reset", "--to", "2h", "--dry-run").says(t, exitDone, "/0 none 1 2 reads 1", "/1 none 1 1 reads 0")
 	if made := g.topics(); len(made) > 0 {

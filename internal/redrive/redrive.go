@@ -96,12 +96,15 @@ func (r *redrive) open(ctx context.Context) error {
 	}
 	found := map[topics.Role]kafka.Destination{}
 	for _, role := range []topics.Role{topics.Rejected, topics.Accepted} {
-		need, exists := topics.NeedFor(role, plan), false
-		if found[role], exists, err = need.Inspect(ctx, r.client); err != nil {
+		need := topics.NeedFor(role, plan)
+		destination, exists, err := need.Inspect(ctx, r.client)
+		if err != nil {
 			return err
-		} else if !exists {
+		}
+		if !exists {
 			return fmt.Errorf("topic %q, for %s, does not exist: give redrive the settings that run is given", need.Name, role)
 		}
+		found[role] = destination
 	}
 	r.input, r.rejected, r.accepted = input, found[topics.Rejected].Topic, r.outbox.Writer(found[topics.Accepted])
 	held := make([]kafka.Span, r.rejected.Partitions)
