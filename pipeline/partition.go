@@ -24,11 +24,12 @@ type Partition struct {
 	wholeSaves uint64
 }
 
-// stageWindow is one stage's state. Queue belongs to whichever of exact, counts
-// and census the stage has.
+// stageWindow is one stage's state. Queue belongs to whichever one of the
+// four kinds of window the stage has.
 type stageWindow struct {
 	*rolling.Queue
-	exact  *rolling.Exact
+	dedup  *rolling.Dedup
+	limit  *rolling.Limit
 	counts *rolling.Counts
 	census *rolling.Census
 	logged bool // the stage has been saved or restored
@@ -53,11 +54,11 @@ func (p *Pipeline) NewPartition() *Partition {
 			w.counts = rolling.NewCounts(length, grace)
 			w.Queue = &w.counts.Queue
 		case s.Kind == Dedup:
-			w.exact = rolling.NewDedup(length, grace)
-			w.Queue = &w.exact.Queue
+			w.dedup = rolling.NewDedup(length, grace)
+			w.Queue = &w.dedup.Queue
 		default:
-			w.exact = rolling.NewLimit(length, grace)
-			w.Queue = &w.exact.Queue
+			w.limit = rolling.NewLimit(length, grace, s.Max)
+			w.Queue = &w.limit.Queue
 		}
 	}
 	return part
@@ -69,14 +70,14 @@ func (p *Partition) hash(text []byte) rolling.Key {
 
 // ask returns how much later a record would pass, which is 0 if it passes, and
 // the evidence against it.
-func (w *stageWindow) ask(kind Kind, k rolling.Key, t int64, limit int) (wait time.Duration, evidence int64) {
+func (w *stageWindow) ask(k rolling.Key, t int64, limit int) (wait time.Duration, evidence int64) {
 	switch {
-	case kind == Dedup:
-		if at, found := w.exact.Copy(k, t); found {
+	case w.dedup != nil:
+		if at, found := w.dedup.Copy(k, t); found {
 			return rolling.Never, at
 		}
-	case w.exact != nil:
-		wait = w.exact.Wait(k, t, limit)
+	case w.limit != nil:
+		wait = w.limit.Wait(k, t, limit)
 	case w.counts != nil:
 		wait = w.counts.Wait(k, t, limit)
 	}
@@ -85,8 +86,10 @@ func (w *stageWindow) ask(kind Kind, k rolling.Key, t int64, limit int) (wait ti
 
 func (w *stageWindow) remember(k rolling.Key, t int64) {
 	switch {
-	case w.exact != nil:
-		w.exact.Add(k, t)
+	case w.dedup != nil:
+		w.dedup.Add(k, t)
+	case w.limit != nil:
+		w.limit.Add(k, t)
 	case w.counts != nil:
 		w.counts.Add(k, t)
 	default:
@@ -207,12 +210,16 @@ func (p *Partition) Explain(user []byte, at time.Time) []Standing {
 }
 
 func (w *stageWindow) fill(s *Standing, k rolling.Key, t int64) {
-	if w.counts != nil {
-		s.Used, s.RetryAfter = w.counts.Used(k, t), w.counts.Wait(k, t, s.Max)
-		return
+	var held rolling.Standing
+	switch {
+	case w.dedup != nil:
+		held = w.dedup.Standing(k, t)
+	case w.limit != nil:
+		held = w.limit.Standing(k, t, s.Max)
+	default:
+		held = w.counts.Standing(k, t, s.Max)
 	}
-	times := w.exact.Within(k, t)
-	if s.Used, s.RetryAfter = len(times), w.exact.Wait(k, t, s.Max); s.Used > 0 {
-		s.Newest = time.Unix(0, times[s.Used-1]).UTC()
+	if s.Used, s.RetryAfter = held.Used, held.Wait; held.Newest.Set {
+		s.Newest = time.Unix(0, held.Newest.Time).UTC()
 	}
 }

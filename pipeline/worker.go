@@ -50,7 +50,7 @@ func (w *Worker) Judge(p *Partition, records []Record, unwritable []bool, wall t
 		var size int
 		size, err = w.readGroup(p, records[n:min(n+rolling.GroupLen, len(records))], verdicts[n:])
 		for s := range p.windows {
-			p.windows[s].Touch(w.inputs[s].keys[:size])
+			p.windows[s].Prepare(w.inputs[s].keys[:size])
 		}
 		for i := range size {
 			v, writable := &verdicts[n+i], unwritable == nil || !unwritable[n+i]
@@ -72,7 +72,7 @@ func (w *Worker) judge(p *Partition, i int, v *Verdict, writable bool) {
 	for left := w.applies[i]; left != 0; left &= left - 1 {
 		s := bits.TrailingZeros64(left)
 		stage, in := &w.pipeline.stages[s], &w.inputs[s]
-		wait, evidence := p.windows[s].ask(stage.Kind, in.keys[i], v.Time, in.limits[i])
+		wait, evidence := p.windows[s].ask(in.keys[i], v.Time, in.limits[i])
 		if wait == 0 {
 			ifAccepted |= 1 << s
 			continue

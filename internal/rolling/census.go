@@ -98,15 +98,15 @@ func (c *Census) Count(wall int64) (count, peak int) {
 	return c.seen.Len(), c.peak
 }
 
-func (c *Census) touch(keys []Key) {
+func (c *Census) prepare(keys []Key) {
 	for _, k := range keys {
-		c.touched += c.seen.latest.parts[k.part()].touch(k)
+		c.seen.latest.parts[k.part()].prefetch(k)
 	}
 }
 
-func (*Census) touchOldest([]Key) {}
-func (c *Census) replay(e entry)  { c.Add(e.key, e.time()) }
-func (*Census) requeued(entry)    {}
+func (*Census) prepareToForget([]Key) {}
+func (c *Census) replay(e entry)      { c.Add(e.key, e.time()) }
+func (*Census) requeued(entry)        {}
 
 // forget matters only when entries are shed early.
 func (c *Census) forget(e entry) {

@@ -117,11 +117,11 @@ func (c *Counts) Wait(k Key, t int64, limit int) time.Duration {
 	return counterWait(t, c.cut, limit, func(number int64) uint32 { return c.count(k, number) })
 }
 
-// Used returns the key's estimated count at t.
-func (c *Counts) Used(k Key, t int64) int {
-	c.recut()
+// Standing returns where a key stands at t, by the estimate.
+func (c *Counts) Standing(k Key, t int64, limit int) Standing {
+	wait := c.Wait(k, t, limit)
 	number, elapsed := fixedWindow(t, c.cut)
-	return int(estimate(c.count(k, number), c.count(k, number-1), elapsed, c.cut))
+	return Standing{Used: int(estimate(c.count(k, number), c.count(k, number-1), elapsed, c.cut)), Wait: wait}
 }
 
 // Add counts a record.
@@ -164,10 +164,10 @@ func (c *Counts) recut() {
 	}
 }
 
-// A cell's place depends on the time as well as the key, so there is nothing to touch.
+// A cell's place depends on the time as well as the key, so it cannot be fetched ahead.
 
-func (*Counts) touch([]Key)       {}
-func (*Counts) touchOldest([]Key) {}
+func (*Counts) prepare([]Key)         {}
+func (*Counts) prepareToForget([]Key) {}
 
 func (c *Counts) replay(e entry) {
 	c.cells.put(c.cellKey(e.key, e.time()))

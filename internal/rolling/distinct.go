@@ -7,7 +7,7 @@ type Distinct struct {
 	latest hashMap[int64]
 	// Each sighting waits for its expiry in the deque or, if it came out of
 	// order, in a heap. One that has since been renewed then removes nothing.
-	inOrder    deque
+	inOrder    deque[entry]
 	newest     int64
 	stragglers []entry
 }

@@ -47,36 +47,65 @@ func naiveWait(times []int64, t, window int64, limit int) time.Duration {
 	return Never
 }
 
+// testWindow is a Dedup or a Limit.
+type testWindow struct {
+	*exact
+	Add  func(Key, int64)
+	Wait func(k Key, t int64, limit int) time.Duration
+}
+
+func limitWindow(length, grace int64) testWindow {
+	l := NewLimit(length, grace, 0)
+	return testWindow{&l.exact, l.Add, l.Wait}
+}
+
+func dedupWindow(length, grace int64) testWindow {
+	d := NewDedup(length, grace)
+	return testWindow{&d.exact, d.Add, func(k Key, t int64, _ int) time.Duration {
+		if _, found := d.Copy(k, t); !found {
+			return 0
+		}
+		return d.Standing(k, t).Wait
+	}}
+}
+
 // checkBooks recounts what the structures keep running totals of.
-func checkBooks(t *testing.T, x *Exact) {
+func checkBooks(t *testing.T, x testWindow) {
 	t.Helper()
-	var keys, entries int
+	var keys, logged int
 	var bytes int64
+	inUse := map[*logPart]int{}
+	x.logs.each(func(r ref) {
+		times := slices.Concat(x.logs.sorted(r, new([1][]int64))...)
+		if !slices.IsSorted(times) || r.log.ends != [2]int64{times[0], times[len(times)-1]} {
+			t.Fatalf("log %+v has times %v", r.log, times)
+		}
+		keys, logged = keys+1, logged+len(times)
+		if r.log.class == classLong {
+			bytes += x.logs.long[r.key].bytes()
+		} else if r.log.class != classInline {
+			inUse[r.part] += capacity(r.log.class)
+		}
+	})
 	for i := range x.logs.parts {
 		p := &x.logs.parts[i]
-		bytes += p.bytes()
-		inUse := 0
-		for j := range p.slots {
-			s := &p.slots[j]
-			if s.key == (Key{}) {
-				continue
-			}
-			times := slices.Concat(x.logs.sorted(ref{s.key, p, &s.value}, new([1][]int64))...)
-			if !slices.IsSorted(times) || s.value.ends != [2]int64{times[0], times[len(times)-1]} {
-				t.Fatalf("log %+v has times %v", s.value, times)
-			}
-			keys, entries = keys+1, entries+len(times)
-			if s.value.class == classLong {
-				bytes += x.logs.long[s.key].bytes()
-			} else if s.value.class != classInline {
-				inUse += capacity(s.value.class)
-			}
+		if bytes += p.bytes(); inUse[p] != p.inUse {
+			t.Fatalf("part %d uses %d places, and says %d", i, inUse[p], p.inUse)
 		}
-		if inUse != p.inUse {
-			t.Fatalf("part %d uses %d places, and says %d", i, inUse, p.inUse)
+	}
+	entries := logged
+	switch c := x.contents.(type) {
+	case *Dedup:
+		entries -= keys
+		for _, p := range c.index.parts {
+			entries += p.live
 		}
-		if x.singles != nil {
-			entries += x.singles.parts[i].live
+	case *Limit:
+		for _, g := range c.groups {
+			entries, logged = entries+int(g.chained), logged-int(g.logged)
+		}
+		if logged != 0 {
+			t.Fatalf("the groups miscount logged entries by %d", logged)
 		}
 	}
 	if keys != x.logs.keys || bytes != x.logs.bytes || entries != x.Len() {
@@ -99,9 +128,9 @@ func TestExactAgainstNaiveModel(t *testing.T) {
 
 func exerciseExact(t *testing.T, r *rand.Rand, hash func(uint64) Key, dedup bool) {
 	window, limit := 1+r.Int64N(40), 1+r.IntN(6)
-	x := NewLimit(window, 0)
+	x := limitWindow(window, 0)
 	if dedup {
-		x, limit = NewDedup(window, 0), 1
+		x, limit = dedupWindow(window, 0), 1
 	}
 	x.restartAt(1<<32 - 1000) // positions are cut to 32 bits in the index
 	keys := []uint64{20, 300, 3000}[r.IntN(3)]
@@ -145,7 +174,7 @@ func TestLongLogAgainstNaiveModel(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		limit := []int{1, 3, 700}[seed%3]
 		window := int64(limit) * 4
-		x, k := NewLimit(window, 0), spread(1)
+		x, k := limitWindow(window, 0), spread(1)
 		var model []int64 // sorted
 		for step := range 9000 {
 			at := []int64{r.Int64N(9000), -int64(step), int64(step) - r.Int64N(50)}[seed/3]
@@ -183,7 +212,7 @@ func sweepWait(times []int64, t, window int64, limit int) time.Duration {
 
 // A reject must not walk the whole history to find its next free time.
 func TestRejectsInReverseOrderTakeShortcuts(t *testing.T) {
-	x, k := NewLimit(10, 0), spread(1)
+	x, k := limitWindow(10, 0), spread(1)
 	for at := int64(0); at > -200_000; at-- {
 		if x.Wait(k, at, 2) == 0 {
 			x.Add(k, at)
@@ -199,7 +228,7 @@ func TestRejectsInReverseOrderTakeShortcuts(t *testing.T) {
 func TestExtremeTimesAndWindows(t *testing.T) {
 	const first, last = -9214560000e9, 9214646400e9 - 1
 	k := spread(1)
-	for _, x := range []*Exact{NewDedup(math.MaxInt64, math.MaxInt64), NewLimit(math.MaxInt64, math.MaxInt64)} {
+	for _, x := range []testWindow{dedupWindow(math.MaxInt64, math.MaxInt64), limitWindow(math.MaxInt64, math.MaxInt64)} {
 		x.Add(k, first)
 		if wait := x.Wait(k, last, 1); wait != 0 {
 			t.Errorf("584 years later: wait %v", wait)

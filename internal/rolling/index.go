@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"unsafe"
 )
 
 const (
@@ -39,12 +40,12 @@ func (b *bucket) match(tag uint8) uint32 {
 }
 
 // spilled reports whether a live entry may have gone on past this bucket.
-func (b *bucket) spilled(d *deque) bool {
+func (b *bucket) spilled(d *deque[entry]) bool {
 	return b.spill != 0 && (d.holds(b.spill) || d.holds(b.spill-1))
 }
 
 // sweep frees the slots whose entries have left the deque, and returns them.
-func (b *bucket) sweep(d *deque) (free uint32) {
+func (b *bucket) sweep(d *deque[entry]) (free uint32) {
 	head, live := uint32(d.head), uint64(d.len())
 	for i := range b.pos {
 		stale := uint32((live - 1 - uint64(b.pos[i]-head)) >> 63) // no branch: it could not be predicted
@@ -67,17 +68,36 @@ type indexPart struct {
 
 func (x *index) bytes() int64 { return int64(x.buckets) * bucketBytes }
 
-// touch loads the key's bucket into the cache.
-func (x *index) touch(k Key) uint32 {
+func (x *index) prefetchBucket(k Key) {
+	if buckets := x.parts[k.part()].buckets; len(buckets) > 0 {
+		prefetch(unsafe.Pointer(&buckets[k.home(len(buckets))]))
+	}
+}
+
+// prefetchMatch fetches whatever else find will read, and reports whether a tag matched.
+func (x *index) prefetchMatch(d *deque[entry], k Key) bool {
 	buckets := x.parts[k.part()].buckets
 	if len(buckets) == 0 {
-		return 0
+		return false
 	}
-	return buckets[k.home(len(buckets))].spill
+	i := k.home(len(buckets))
+	b := &buckets[i]
+	if b.tags[bucketLen-1] != 0 && i+2 < len(buckets) { // it is full, or has been
+		prefetch(unsafe.Pointer(&buckets[i+1]))
+		prefetch(unsafe.Pointer(&buckets[i+2]))
+	}
+	m := b.match(k.tag())
+	if m == 0 {
+		return false
+	}
+	if pos := b.pos[bits.TrailingZeros32(m)]; d.holds(pos) {
+		prefetch(unsafe.Pointer(d.at(uint64(pos))))
+	}
+	return true
 }
 
 // find returns the key's time and the tag of its slot, or a nil tag.
-func (x *index) find(d *deque, k Key) (t int64, tag *uint8) {
+func (x *index) find(d *deque[entry], k Key) (t int64, tag *uint8) {
 	buckets := x.parts[k.part()].buckets
 	i := k.home(len(buckets))
 	for range buckets {
@@ -100,17 +120,19 @@ func (x *index) find(d *deque, k Key) (t int64, tag *uint8) {
 	return 0, nil
 }
 
-// insert records that the deque's last entry has this key.
-func (x *index) insert(d *deque, k Key) {
+// reserve makes room for a new key.
+func (x *index) reserve(d *deque[entry], k Key) {
 	p := &x.parts[k.part()]
 	if p.live++; p.live*100 > len(p.buckets)*bucketLen*indexGrowAt {
 		x.resize(d, p, indexAfterGrowth)
 	}
-	p.place(d, k, uint32(d.tail-1))
 }
 
-// release notes that a key has left the deque, or had its tag cleared.
-func (x *index) release(d *deque, k Key) {
+// pointAtLast records that the deque's last entry has this key.
+func (x *index) pointAtLast(d *deque[entry], k Key) { x.parts[k.part()].place(d, k, uint32(d.tail-1)) }
+
+// release notes that a key has left the deque.
+func (x *index) release(d *deque[entry], k Key) {
 	p := &x.parts[k.part()]
 	// The slack keeps a small part, whose load swings widely, from resizing all the time.
 	const slack = 32
@@ -119,7 +141,7 @@ func (x *index) release(d *deque, k Key) {
 	}
 }
 
-func (p *indexPart) place(d *deque, k Key, pos uint32) {
+func (p *indexPart) place(d *deque[entry], k Key, pos uint32) {
 	for i := k.home(len(p.buckets)); ; {
 		b := &p.buckets[i]
 		free := b.match(0)
@@ -140,38 +162,38 @@ func (p *indexPart) place(d *deque, k Key, pos uint32) {
 	}
 }
 
-func (x *index) resize(d *deque, p *indexPart, load int) {
+func (x *index) resize(d *deque[entry], p *indexPart, load int) {
 	old := p.buckets
-	p.buckets = slices.Grow([]bucket(nil), p.live*100/(bucketLen*load)+1)
-	if cap(p.buckets)*bucketLen*(indexShrinkAt+1) <= p.live*100 {
-		p.buckets = p.buckets[:cap(p.buckets)] // use what the allocator rounded up to
-	} else {
-		p.buckets = p.buckets[:p.live*100/(bucketLen*load)+1]
-	}
+	p.buckets = make([]bucket, p.live*100/(bucketLen*load)+1)
 	x.buckets += len(p.buckets) - len(old)
 
 	// The keys lie all over the deque. Fetching many in a loop of its own lets
-	// the cache misses overlap.
-	const batch = 16
+	// their cache misses overlap.
+	const batch = 32
 	var positions [batch * bucketLen]uint32
 	var keys [batch * bucketLen]Key
 	for group := range slices.Chunk(old, batch) {
 		n := 0
 		for i := range group {
-			b := &group[i]
-			for m := ^(b.match(0) | b.sweep(d)) & (1<<bucketLen - 1); m != 0; m &= m - 1 {
-				positions[n] = b.pos[bits.TrailingZeros32(m)]
-				n++
-			}
+			n += group[i].livePositions(d, (*[bucketLen]uint32)(positions[n:]))
 		}
 		for i, pos := range positions[:n] {
 			keys[i] = d.at(uint64(pos)).key
 		}
 		for i, k := range keys[:n] {
-			// A slot left alone for 2^32 arrivals looks live again, and points at a stranger.
+			// A slot left alone for 2^32 arrivals looks live again, and may point at a stranger.
 			if &x.parts[k.part()] == p {
 				p.place(d, k, positions[i])
 			}
 		}
 	}
+}
+
+func (b *bucket) livePositions(d *deque[entry], into *[bucketLen]uint32) (n int) {
+	b.sweep(d)
+	for i, pos := range &b.pos {
+		into[n] = pos
+		n += int(min(b.tags[i], 1))
+	}
+	return n
 }

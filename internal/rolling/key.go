@@ -5,14 +5,19 @@
 // Each window is a hash map paired with a deque. The map answers every
 // question; the deque holds arrival order and says only what to forget next.
 //
-//	Deque   head -> | key time | key time | key time | <- tail    20 bytes an entry
-//	                     ^
-//	index   | 12 tags, 12 deque positions |    keys seen once, 7 to 12 bytes each
-//	Logs    | key, oldest, newest, offset |    keys with several times, 40 bytes a slot
+//	deque   head -> | key time | key time | key time | <- tail   20 bytes an entry
+//	                     ^           ^
+//	index   | 12 tags, 12 positions |                 Dedup: each key's last arrival
+//	groups  | count, newest position |                Limit: keys far from their limit
+//	Logs    | key, oldest, newest, offset |           keys that need their times sorted
 //	                                 v
-//	        arena | t t t t | t t t t t t t t |    sorted; past 256 times, a longLog
+//	        arena | t t t t | t t t t t t t t |       past 256 times, a longLog
 //
-// Every map is cut into 64 parts that grow and shrink on their own, so there is
+// Dedup, Limit, Counts and Census serve the pipeline: each is built on a Queue,
+// which forgets by the stream's Clock and saves itself. Limiter, Counter and
+// Unique serve the library, where the caller's time says what has expired.
+//
+// Every large map is cut into 64 parts that grow and shrink on their own, so there is
 // no long pause and memory never doubles. The bulk is free of pointers and
 // costs the garbage collector nothing.
 package rolling

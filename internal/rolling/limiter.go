@@ -4,7 +4,7 @@ import "time"
 
 // arrivals lets a window whose callers share one clock expire by itself.
 type arrivals struct {
-	deque
+	deque[entry]
 	enabled bool
 }
 
@@ -96,7 +96,7 @@ func (l *Limiter) Within(k Key, t int64) []int64 {
 func (l *Limiter) Cleanup(t int64) int {
 	removed := l.logs.removeExpired(t, l.window)
 	if l.logs.keys == 0 {
-		l.arrivals.deque = deque{}
+		l.arrivals.deque = deque[entry]{}
 	}
 	return removed
 }

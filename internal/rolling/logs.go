@@ -3,6 +3,7 @@ package rolling
 import (
 	"slices"
 	"time"
+	"unsafe"
 )
 
 // Logs maps each key to its sorted times. The zero value is empty.
@@ -24,6 +25,26 @@ type ref struct {
 func (s *Logs) find(k Key) ref {
 	p := &s.parts[k.part()]
 	return ref{k, p, p.find(k)}
+}
+
+func (s *Logs) each(visit func(ref)) {
+	for i := range s.parts {
+		p := &s.parts[i]
+		for j := range p.slots {
+			if slot := &p.slots[j]; slot.key != (Key{}) {
+				visit(ref{slot.key, p, &slot.value})
+			}
+		}
+	}
+}
+
+func (s *Logs) prefetchSlot(k Key) { s.parts[k.part()].prefetch(k) }
+
+// prefetchTime fetches the place of a key's oldest (end 0) or newest (end 1) time.
+func (s *Logs) prefetchTime(k Key, end int) {
+	if r := s.find(k); r.log != nil && r.log.class != classLong {
+		prefetch(unsafe.Pointer(&r.part.times(r.log)[end*(int(r.log.len)-1)]))
+	}
 }
 
 // sorted returns the times of a key that has some. leaf is room for the result.
@@ -144,8 +165,9 @@ func (s *Logs) makeRoom(r ref) {
 	}
 }
 
-// remove takes out one copy of t, which must be there, and the key with its last time.
-func (s *Logs) remove(r ref, t int64) {
+// remove takes out one copy of t, which must be there. It reports whether that
+// was the key's last time, with which the key goes too.
+func (s *Logs) remove(r ref, t int64) (gone bool) {
 	l := r.log
 	if l.class == classLong {
 		s.cutLong(r, func(long *longLog) { long.remove(t) })
@@ -158,7 +180,7 @@ func (s *Logs) remove(r ref, t int64) {
 		}
 		s.cutFront(r, 1)
 	}
-	s.removeIfEmpty(r)
+	return s.removeIfEmpty(r)
 }
 
 // expire takes out the times that have expired at now. It may leave the log empty.
@@ -222,15 +244,16 @@ func (s *Logs) refit(r ref, times []int64) {
 	s.bytes += r.part.bytes() - before
 }
 
-func (s *Logs) removeIfEmpty(r ref) {
+func (s *Logs) removeIfEmpty(r ref) bool {
 	if s.count(r) > 0 {
-		return
+		return false
 	}
 	before := r.part.bytes()
 	r.part.remove(r.key)
 	r.part.tidy()
 	s.keys--
 	s.bytes += r.part.bytes() - before
+	return true
 }
 
 // within returns a key's times in (t-window, t], oldest first.
@@ -240,6 +263,22 @@ func (s *Logs) within(r ref, t, window int64) (times []int64) {
 		slices.Reverse(times)
 	}
 	return times
+}
+
+// Standing is where a key stands at some time.
+type Standing struct {
+	Used   int           // records in the window that ends then
+	Newest Hand          // the latest of them
+	Wait   time.Duration // how much later a record would pass
+}
+
+func (s *Logs) standing(r ref, t, window int64, limit int) Standing {
+	times := s.within(r, t, window)
+	standing := Standing{Used: len(times), Wait: s.wait(r, t, window, limit)}
+	if len(times) > 0 {
+		standing.Newest = Hand{times[len(times)-1], true}
+	}
+	return standing
 }
 
 // removeExpired removes the keys whose times have all expired at now, and returns how many.

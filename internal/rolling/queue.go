@@ -6,22 +6,22 @@ import (
 	"time"
 )
 
-// GroupLen is how many keys are worth touching at once: enough for their cache
+// GroupLen is how many keys are worth preparing at once: enough for their cache
 // misses to overlap, and few enough to stay in the first-level cache.
 const GroupLen = 64
 
 // contents is the map that a Queue keeps in step with its deque.
 type contents interface {
-	// touch prepares for asking about these keys.
-	touch(keys []Key)
+	// prepare and prepareToForget start loading what these keys will need.
+	prepare(keys []Key)
+	prepareToForget(keys []Key)
+
 	// replay pushes an entry that was saved.
 	replay(e entry)
 	// forget follows the removal of the oldest entry.
 	forget(e entry)
 	// requeued follows the move of the oldest entry to the back.
 	requeued(e entry)
-	// touchOldest prepares for forgetting these keys.
-	touchOldest(keys []Key)
 	clear()
 	bytes() int64
 
@@ -43,7 +43,7 @@ type contents interface {
 // therefore costs nothing that was promised. An entry whose date says that it
 // is still needed queues again.
 type Queue struct {
-	deque
+	deque[entry]
 	contents contents
 
 	window, grace int64
@@ -62,7 +62,6 @@ type Queue struct {
 	saved    savedMarks
 	rewrites uint64        // how often all earlier sections have been replaced
 	keys     [GroupLen]Key // scratch
-	touched  uint32        // keeps the compiler from dropping the loads that warm the cache
 }
 
 // stamp gives an age to the entries before end that no earlier stamp covers.
@@ -85,9 +84,9 @@ func (q *Queue) Bytes() int64 {
 	return q.deque.bytes() + q.contents.bytes() + int64(cap(q.stamps))*16
 }
 
-// Touch starts loading what is known of these keys into the cache. Their misses
-// overlap here, where in the course of judging each would be waited for.
-func (q *Queue) Touch(keys []Key) { q.contents.touch(keys) }
+// Prepare starts loading what is known of at most GroupLen keys. Their misses
+// overlap here, where in judging each would be waited for.
+func (q *Queue) Prepare(keys []Key) { q.contents.prepare(keys) }
 
 // Clear forgets everything.
 func (q *Queue) Clear() {
@@ -100,7 +99,7 @@ func (q *Queue) Clear() {
 // restartAt forgets all entries, and gives the next one this position.
 func (q *Queue) restartAt(pos uint64) {
 	q.contents.clear()
-	q.deque, q.stamps, q.pending = deque{head: pos, tail: pos}, nil, pos
+	q.deque, q.stamps, q.pending = deque[entry]{head: pos, tail: pos}, nil, pos
 }
 
 // Tick moves the clock to a reading of the partition's own records, and forgets what is due.
@@ -168,7 +167,7 @@ func (q *Queue) forgetUpTo(end uint64, keepFrom, keepTo int64) {
 		for i := range keys {
 			keys[i] = q.at(q.head + uint64(i)).key
 		}
-		q.contents.touchOldest(keys)
+		q.contents.prepareToForget(keys)
 		for range keys {
 			if t := q.at(q.head).time(); t < keepFrom || t > keepTo {
 				q.contents.forget(q.pop())

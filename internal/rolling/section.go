@@ -113,7 +113,7 @@ func (q *Queue) restoreEntries(r *Reader) {
 		if r.failed {
 			return
 		}
-		q.contents.touch(keys)
+		q.contents.prepare(keys)
 		for i, k := range keys {
 			q.contents.replay(makeEntry(k, times[i]))
 		}

@@ -19,13 +19,12 @@ const minSlots = 16
 
 func (t *table[V]) bytes() int64 { return int64(len(t.slots)) * int64(unsafe.Sizeof(slot[V]{})) }
 
-// touch loads the key's slot, and the next, into the cache.
-func (t *table[V]) touch(k Key) uint32 {
-	if len(t.slots) == 0 {
-		return 0
+// prefetch fetches the key's slot, and the next cache line in case it has been displaced.
+func (t *table[V]) prefetch(k Key) {
+	if n := len(t.slots); n > 0 {
+		prefetch(unsafe.Pointer(&t.slots[k.home(n)]))
+		prefetch(unsafe.Pointer(&t.slots[min(k.home(n)+2, n-1)]))
 	}
-	i := k.home(len(t.slots))
-	return t.slots[i].key.a + t.slots[min(i+2, len(t.slots)-1)].key.a
 }
 
 // probe returns the key's slot, or the empty one where it would go.
