@@ -12,7 +12,7 @@ import (
 
 // A run is timed between these shares of its output. The first leaves out the
 // start and the JIT compiler's warm-up. The second leaves out the wait for the
-// last commit, and has as much work in flight as the first, so that it cancels.
+// last commit.
 const (
 	timedFrom = 0.30
 	timedTo   = 0.95
@@ -83,6 +83,10 @@ func (t *turn) throughput(ctx context.Context, got figures, verifyWhole bool) er
 		return errors.New("the run was too short to time: ask for more records")
 	}
 	got[results.RecordsPerCPUSecond] = timed / (to.cpu - from.cpu).Seconds()
+	if t.kind != peer {
+		// A Go program has no warm-up to leave out, and reads so far ahead that part of a run would flatter it.
+		got[results.RecordsPerCPUSecond] = records / marks[2].cpu.Seconds()
+	}
 	got[results.RecordsPerSecond] = timed / to.at.Sub(from.at).Seconds()
 	got[results.BrokerNanos] = float64(to.brokerCPU-from.brokerCPU) / timed
 	if err := state.read(ctx); err != nil {
