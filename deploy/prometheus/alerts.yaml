@@ -33,7 +33,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} of {{ $labels.group }} is still joining or restoring."
+          summary: "{{ $labels.instance }} of {{ $labels.group }} has not been ready for 15 minutes."
           runbook: docs/runbook.md#dedupconsumernotready
 
       - alert: DedupConsumerLagging

@@ -53,7 +53,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, group: sick, instance: a}
             exp_annotations:
-              summary: a of sick is still joining or restoring.
+              summary: a of sick has not been ready for 15 minutes.
               runbook: docs/runbook.md#dedupconsumernotready
 
   - interval: 1m

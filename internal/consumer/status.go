@@ -36,9 +36,9 @@ type PartitionStatus struct {
 	Bytes    int64   // of its windows
 }
 
-// Ready reports whether the consumer is serving and has restored its partitions.
+// Ready reports whether the consumer is serving, is not stuck and has restored its partitions.
 func (s *Status) Ready() bool {
-	return s.Serving && !slices.ContainsFunc(s.Partitions, func(p PartitionStatus) bool { return p.Phase == Restoring })
+	return s.Serving && !s.Stuck() && !slices.ContainsFunc(s.Partitions, func(p PartitionStatus) bool { return p.Phase == Restoring })
 }
 
 // stuckAfter is well beyond a rebalance or a leader election, since the cure is

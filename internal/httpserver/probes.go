@@ -31,6 +31,8 @@ func unready(status consumer.Status) string {
 	switch {
 	case status.Ready():
 		return ""
+	case status.Stuck():
+		return stuck(status)
 	case status.Serving:
 		return "not ready: restoring partitions"
 	}

@@ -58,7 +58,7 @@ func TestProbes(t *testing.T) {
 		"paused":           {consumer.Status{Alive: now, Serving: true, Partitions: in(consumer.Full)}, 200, 200},
 		"without a share":  {consumer.Status{Alive: now, Serving: true}, 200, 200},
 		"briefly held up":  {consumer.Status{Alive: now.Add(-time.Minute)}, 200, 503},
-		"without progress": {consumer.Status{Alive: now.Add(-3 * time.Minute)}, 503, 503},
+		"without progress": {consumer.Status{Alive: now.Add(-3 * time.Minute), Serving: true}, 503, 503},
 	} {
 		status.Store(&c.status)
 		for path, want := range map[string]int{"/healthz": c.healthz, "/readyz": c.readyz} {

@@ -53,7 +53,7 @@ var (
 
 	memoryUsed  = gauge("memory_used_bytes", "Memory that counts against max_memory.")
 	memoryLimit = gauge("memory_limit_bytes", "The max_memory setting.")
-	ready       = gauge("ready", "1 if the consumer is serving and has restored its partitions, else 0.")
+	ready       = gauge("ready", "1 while /readyz passes, else 0.")
 	alive       = gauge("last_progress_timestamp_seconds", "When the consumer last committed, or was in touch with nothing to commit.")
 	build       = gauge("build_info", "Always 1; the labels name the build.", "version", "goversion")
 )
