@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +40,7 @@ client, and try check, explain and redrive on it. Nothing is kept afterwards.`,
 		options.Serve = func(ctx context.Context, cfg *config.Config, started func(*consumer.Consumer, string), onCommit func(consumer.Commit)) error {
 			return serve(ctx, cfg, newLogger(cmd), started, onCommit)
 		}
+		signal.Ignore(syscall.SIGPIPE) // so that it still tidies up after a closed pipe
 		return demo.Run(cmd.Context(), options)
 	}
 	return cmd
