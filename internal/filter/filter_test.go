@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/config"
+	"github.com/dedupconsumer/dedupconsumer/internal/display"
 	"github.com/dedupconsumer/dedupconsumer/sink"
 )
 
@@ -312,7 +313,7 @@ func TestProgressLine(t *testing.T) {
 	p.drawn = p.start
 	p.update(1_000_000, 5000)
 	p.clear()
-	contains(t, terminal.String(), eraseLine+"25%: 5,000 records, 1.0 MB, ", "s left"+eraseLine)
+	contains(t, terminal.String(), display.EraseLine+"25%: 5,000 records, 1.0 MB, ", "s left"+display.EraseLine)
 }
 
 func TestNoAllocationPerLine(t *testing.T) {

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/display"
 )
 
 const (
 	progressInterval = 250 * time.Millisecond
-	eraseLine        = "\r\x1b[K"
 )
 
 // progress keeps one line of a terminal up to date. A quick job shows none.
@@ -46,12 +47,12 @@ func (p *progress) update(offset, records int64) {
 		left := time.Duration(float64(elapsed) * float64(p.total-offset) / float64(offset))
 		line = fmt.Sprintf("%d%%: %s, %v left", 100*offset/p.total, line, left.Round(time.Second))
 	}
-	_, _ = io.WriteString(p.terminal, eraseLine+line) // the job matters more than its display
+	_, _ = io.WriteString(p.terminal, display.EraseLine+line) // the job matters more than its display
 }
 
 func (p *progress) clear() {
 	if p.visible {
 		p.visible = false
-		_, _ = io.WriteString(p.terminal, eraseLine)
+		_, _ = io.WriteString(p.terminal, display.EraseLine)
 	}
 }

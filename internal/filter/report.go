@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dedupconsumer/dedupconsumer/internal/display"
 	"github.com/dedupconsumer/dedupconsumer/internal/selector"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 )
@@ -115,7 +116,7 @@ func (f *Filter) WriteReport(w io.Writer) error {
 }
 
 func (t *tally) writeDrops(out *bytes.Buffer) {
-	fmt.Fprintf(out, "Drops, of %s\n", plural(t.records, "record"))
+	fmt.Fprintf(out, "Drops, of %s\n", display.Plural(t.records, "record"))
 	rows := [][]string{{"stage", "reason", "records", "share"}}
 	add := func(stage, reason string, n int64) {
 		rows = append(rows, []string{stage, reason, number(n), percent(n, t.records)})
@@ -133,7 +134,7 @@ func (t *tally) writeDrops(out *bytes.Buffer) {
 		}
 	}
 	add("-", pipeline.Invalid.String(), t.reasons[pipeline.Invalid])
-	writeTable(out, rows)
+	display.Table(out, rows)
 }
 
 func (r *report) writeOffenders(out *bytes.Buffer) {
@@ -143,20 +144,20 @@ func (r *report) writeOffenders(out *bytes.Buffer) {
 	users := slices.SortedFunc(maps.Keys(r.offenders), func(a, b string) int {
 		return cmp.Or(cmp.Compare(r.offenders[b].total(), r.offenders[a].total()), strings.Compare(a, b))
 	})
-	fmt.Fprintf(out, "\nTop offenders, of %s with drops\n", plural(int64(len(users)), "user"))
+	fmt.Fprintf(out, "\nTop offenders, of %s with drops\n", display.Plural(int64(len(users)), "user"))
 	rows := [][]string{{"user", "duplicate", "rate_limited", "shadow"}}
 	for _, user := range users[:min(len(users), topOffenders)] {
 		o := r.offenders[user]
 		rows = append(rows, []string{selector.Quote([]byte(user)), number(o.duplicates), number(o.limited), number(o.marked)})
 	}
-	writeTable(out, rows)
+	display.Table(out, rows)
 }
 
 // writePeaks is for a limit, or for all users if stage is nil.
 func writePeaks(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 	title, noun, windows := "Peak rates", "user", rateWindows
 	if stage != nil {
-		title, windows = fmt.Sprintf("Peak rates in %s (%s)", stage.Name, describeRule(stage)), including(windows, stage.Window)
+		title, windows = fmt.Sprintf("Peak rates in %s (%s)", stage.Name, display.Rule(stage)), including(windows, stage.Window)
 		if len(stage.By) > 0 {
 			noun = "key"
 		}
@@ -170,7 +171,7 @@ func writePeaks(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 			fmt.Fprintln(out, "  No records.")
 			return
 		}
-		row := []string{formatDuration(window)}
+		row := []string{display.Duration(window)}
 		for _, permille := range []int{500, 900, 990, 999, 1000} {
 			row = append(row, number(percentile(peaks, permille)))
 		}
@@ -178,15 +179,15 @@ func writePeaks(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 		if stage != nil && window == stage.Window {
 			within, _ := slices.BinarySearch(peaks, int64(stage.Max)+1)
 			over, all := int64(len(peaks)-within), int64(len(peaks))
-			verdict = fmt.Sprintf("  %d of %s (%s) went over %d in %s.\n", over, plural(all, noun), percent(over, all), stage.Max, formatDuration(window))
+			verdict = fmt.Sprintf("  %d of %s (%s) went over %d in %s.\n", over, display.Plural(all, noun), percent(over, all), stage.Max, display.Duration(window))
 		}
 	}
-	writeTable(out, rows)
+	display.Table(out, rows)
 	out.WriteString(verdict)
 }
 
 func writeGaps(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
-	fmt.Fprintf(out, "\nGaps in %s (%s): the time from each repeat back to the copy before it\n", stage.Name, describeRule(stage))
+	fmt.Fprintf(out, "\nGaps in %s (%s): the time from each repeat back to the copy before it\n", stage.Name, display.Rule(stage))
 	gaps := line.gaps()
 	if len(gaps) == 0 {
 		fmt.Fprintln(out, "  No repeats.")
@@ -195,20 +196,20 @@ func writeGaps(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 	rows := [][]string{{"gap under", "repeats", "share"}}
 	for _, window := range including(gapWindows, stage.Window) {
 		under, _ := slices.BinarySearch(gaps, int64(window))
-		rows = append(rows, []string{formatDuration(window), number(int64(under)), percent(int64(under), int64(len(gaps)))})
+		rows = append(rows, []string{display.Duration(window), number(int64(under)), percent(int64(under), int64(len(gaps)))})
 		if under == len(gaps) && window >= stage.Window {
 			break
 		}
 	}
-	writeTable(out, rows)
+	display.Table(out, rows)
 	gap := func(permille int) string {
 		d := time.Duration(percentile(gaps, permille))
 		if d > time.Minute {
 			d = d.Round(time.Second)
 		}
-		return formatDuration(d)
+		return display.Duration(d)
 	}
-	fmt.Fprintf(out, "  %s: p50 %s, p90 %s, p99 %s, max %s.\n", plural(int64(len(gaps)), "repeat"), gap(500), gap(900), gap(990), gap(1000))
+	fmt.Fprintf(out, "  %s: p50 %s, p90 %s, p99 %s, max %s.\n", display.Plural(int64(len(gaps)), "repeat"), gap(500), gap(900), gap(990), gap(1000))
 }
 
 func including(windows []time.Duration, window time.Duration) []time.Duration {

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"strings"
-	"text/tabwriter"
 	"time"
 
+	"github.com/dedupconsumer/dedupconsumer/internal/display"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 )
 
@@ -84,7 +83,7 @@ func (t *tally) isLate(b *batch, i int, wall time.Time) bool {
 func (f *Filter) WriteSummary(w io.Writer) error {
 	t := &f.tally
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "%s: %d accepted, %d duplicate, %d rate_limited, %d invalid; %d late\n", plural(t.records, "record"),
+	fmt.Fprintf(&out, "%s: %d accepted, %d duplicate, %d rate_limited, %d invalid; %d late\n", display.Plural(t.records, "record"),
 		t.reasons[pipeline.Accepted], t.reasons[pipeline.Duplicate], t.reasons[pipeline.RateLimited], t.reasons[pipeline.Invalid], t.late)
 
 	var rows [][]string
@@ -93,71 +92,33 @@ func (f *Filter) WriteSummary(w io.Writer) error {
 		var result string
 		switch {
 		case stage.Kind == pipeline.CountUnique:
-			result = fmt.Sprintf("%s at the end, %d at the peak", plural(stats.Unique, "user"), stats.PeakUnique)
+			result = fmt.Sprintf("%s at the end, %d at the peak", display.Plural(stats.Unique, "user"), stats.PeakUnique)
 		case stage.Shadow:
 			result = fmt.Sprintf("would have dropped %d (shadow)", t.caught[i])
 		default:
 			result = fmt.Sprintf("dropped %d", t.caught[i])
 		}
 		if stats.Window < stage.Window {
-			result += fmt.Sprintf("; max_memory shrank the window to %s", formatDuration(stats.Window))
+			result += fmt.Sprintf("; max_memory shrank the window to %s", display.Duration(stats.Window))
 		}
-		rows = append(rows, []string{stage.Name, describeRule(stage), result})
+		rows = append(rows, []string{stage.Name, display.Rule(stage), result})
 	}
-	writeTable(&out, rows)
+	display.Table(&out, rows)
 
 	if t.invalid > 0 {
 		if t.rules.AcceptInvalid {
-			fmt.Fprintf(&out, "on_invalid: accept let %s through.\n", plural(t.invalid, "invalid record"))
+			fmt.Fprintf(&out, "on_invalid: accept let %s through.\n", display.Plural(t.invalid, "invalid record"))
 		}
 		fmt.Fprintf(&out, "First invalid record: %s\n", t.firstInvalid)
 	}
 	if t.invalid > 0 && t.invalid == t.records {
 		fmt.Fprintln(&out, "No record is valid. Check the selectors, and that each line is one JSON value (jq -c '.[]' splits an array; kcat -J needs --envelope).")
 	}
-	if grace := formatDuration(t.rules.Grace); t.late > 0 && t.rules.KeepAll {
-		fmt.Fprintf(&out, "run would have found %s late, more than grace (%s) behind the rest. Here they were judged exactly.\n", plural(t.late, "record"), grace)
+	if grace := display.Duration(t.rules.Grace); t.late > 0 && t.rules.KeepAll {
+		fmt.Fprintf(&out, "run would have found %s late, more than grace (%s) behind the rest. Here they were judged exactly.\n", display.Plural(t.late, "record"), grace)
 	} else if t.late > 0 {
-		fmt.Fprintf(&out, "%s came late, more than grace (%s) behind the rest, and may have got through.\n", plural(t.late, "record"), grace)
+		fmt.Fprintf(&out, "%s came late, more than grace (%s) behind the rest, and may have got through.\n", display.Plural(t.late, "record"), grace)
 	}
 	_, err := out.WriteTo(w)
 	return err
-}
-
-func describeRule(stage *pipeline.Stage) string {
-	if stage.Kind == pipeline.RateLimit {
-		return fmt.Sprintf("%v %d/%s", stage.Kind, stage.Max, formatDuration(stage.Window))
-	}
-	return fmt.Sprintf("%v %s", stage.Kind, formatDuration(stage.Window))
-}
-
-func writeTable(out *bytes.Buffer, rows [][]string) {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		_, _ = fmt.Fprintln(table, "  "+strings.Join(row, "\t")) // a bytes.Buffer never fails
-	}
-	_ = table.Flush()
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// formatDuration writes a duration as the configuration would: 1h, not 1h0m0s.
-func formatDuration(d time.Duration) string {
-	const day = 24 * time.Hour
-	if d > day && d%day == 0 {
-		return fmt.Sprintf("%dd", d/day)
-	}
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }
