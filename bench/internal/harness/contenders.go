@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/dedupconsumer/dedupconsumer/bench/internal/results"
 	"github.com/dedupconsumer/dedupconsumer/bench/internal/workload"
@@ -80,10 +81,11 @@ func java(module, class string, settings map[pace]string) func(*turn) ([]string,
 			"brokers=" + t.bench.broker.addr, "group=" + t.group, "dir=" + t.dir,
 			"input=" + t.input.topic, "accepted=" + t.accepted, "rejected=" + t.rejected,
 			"field.user=" + w.Rules.User, "field.id=" + w.Rules.ID, "field.time=" + w.Rules.Time,
-			fmt.Sprint("envelope=", w.Rules.Envelope),
+			fmt.Sprint("envelope=", w.Rules.Envelope), fmt.Sprint("partitions=", w.Partitions),
 			fmt.Sprint("dedup.window.ms=", w.Rules.DedupWindow.Milliseconds()),
 			fmt.Sprint("limit.window.ms=", w.Rules.LimitWindow.Milliseconds()),
 			fmt.Sprint("limit.max=", w.Rules.LimitMax),
+			fmt.Sprint("bucket.ms=", bucket(w).Milliseconds()),
 			"producer.compression.type=" + w.Codec,
 		}
 		args = append(args, strings.Fields(clientsAlways+" "+clients[t.pace]+" "+settings[t.pace])...)
@@ -96,6 +98,15 @@ func java(module, class string, settings map[pace]string) func(*turn) ([]string,
 		}
 		return append(jvm, args...), err
 	}
+}
+
+// bucket is how much event time a window store keeps together. Each bucket opens
+// a RocksDB of its own, and a repeated file can cover months.
+func bucket(w workload.Workload) time.Duration {
+	if w.Name == workload.File {
+		return 14 * 24 * time.Hour
+	}
+	return w.Rules.DedupWindow
 }
 
 func copier(client string) func(*turn) ([]string, error) {

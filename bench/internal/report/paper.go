@@ -32,7 +32,7 @@ func paper(f *results.File) string {
 	t.add("IDs remembered", fmt.Sprintf("%s, with *w* = %s", number(remembered), number(first(results.WindowsHeld))))
 	t.add("Memory", number(memory/1e12)+" TB")
 	t.add("Instances of 256 GB", number(instances))
-	t.add("Cores, over all instances", number(math.Ceil(cores)))
+	t.add("Cores for the traffic, over all instances", number(math.Ceil(cores)))
 	t.add("State topic, before replication", fmt.Sprintf("%s TB, written at %s MB a second",
 		number(remembered*ids(results.StateBytes)/1e12), number(eventsPerSecond*first(results.StateBytes)/1e6)))
 	t.add("Restoring one instance", number(restore/60)+" minutes")

@@ -8,21 +8,23 @@ import org.apache.kafka.streams.state.Stores;
 import org.apache.kafka.streams.state.WindowStore;
 
 /**
- * A log in a window store whose times are rounded down to whole windows. A look-up is then at most
- * two point reads in place of a range scan, and the store forgets whole buckets with no tombstones.
+ * A log in a window store whose times are rounded down to buckets no shorter than the window. A
+ * look-up is then at most two point reads, and the store forgets whole buckets with no tombstones.
  */
 final class BucketLog implements Log {
     private final WindowStore<Bytes, byte[]> store;
     private final long window;
+    private final long width;
 
-    BucketLog(WindowStore<Bytes, byte[]> store, long window) {
+    BucketLog(WindowStore<Bytes, byte[]> store, long window, long width) {
         this.store = store;
         this.window = window;
+        this.width = width;
     }
 
-    static StoreBuilder<?> store(String name, long window, boolean onDisk) {
-        Duration size = Duration.ofMillis(window);
-        Duration retention = Duration.ofMillis(2 * window + Job.GRACE_MS);
+    static StoreBuilder<?> store(String name, long width, boolean onDisk) {
+        Duration size = Duration.ofMillis(width);
+        Duration retention = Duration.ofMillis(2 * width + Job.GRACE_MS);
         return Stores.windowStoreBuilder(
                 onDisk
                         ? Stores.persistentWindowStore(name, retention, size, false)
@@ -34,8 +36,8 @@ final class BucketLog implements Log {
     @Override
     public long[] within(Bytes key, long now) {
         byte[] stored = store.fetch(key, bucket(now));
-        if (stored == null) {
-            stored = store.fetch(key, bucket(now) - window);
+        if (stored == null && now - window < bucket(now)) {
+            stored = store.fetch(key, bucket(now) - width);
         }
         return Times.within(Log.decode(stored), now, window);
     }
@@ -46,6 +48,6 @@ final class BucketLog implements Log {
     }
 
     private long bucket(long time) {
-        return time - time % window;
+        return time - time % width;
     }
 }

@@ -14,8 +14,8 @@ import org.apache.kafka.streams.state.Stores;
 
 /** A log in Kafka Streams' only hash-based store, with a queue that says what to forget next. */
 final class HashLog implements Log {
-    /** More keys than a partition holds in any workload, so the store itself evicts none. */
-    private static final int CAPACITY = 2_000_000;
+    /** Over all partitions. It is more keys than a run holds at once, so the store itself evicts none. */
+    private static final int CAPACITY = 16_000_000;
 
     /** A key has one of these however often it is written, which saves work and tombstones. */
     private record Review(Bytes key, long since) {}
@@ -38,8 +38,9 @@ final class HashLog implements Log {
         reviews.addAll(restored);
     }
 
-    static StoreBuilder<?> store(String name) {
-        return Stores.keyValueStoreBuilder(Stores.lruMap(name, CAPACITY), Serdes.Bytes(), Serdes.ByteArray());
+    static StoreBuilder<?> store(String name, int partitions) {
+        return Stores.keyValueStoreBuilder(
+                Stores.lruMap(name, CAPACITY / partitions), Serdes.Bytes(), Serdes.ByteArray());
     }
 
     @Override

@@ -32,7 +32,7 @@ final class Judge implements Processor<byte[], byte[], byte[], byte[]> {
         if (job.text("store").equals("hash")) {
             return new HashLog(context.getStateStore(name), window, job.dedupWindow + Job.GRACE_MS);
         }
-        return new BucketLog(context.getStateStore(name), window);
+        return new BucketLog(context.getStateStore(name), window, job.number("bucket.ms"));
     }
 
     @Override

@@ -17,8 +17,8 @@ public final class StreamsPeer {
         Topology topology = new Topology()
                 .addSource("input", new ByteArrayDeserializer(), new ByteArrayDeserializer(), job.text("input"))
                 .addProcessor("judge", () -> new Judge(job), "input")
-                .addStateStore(store(job, "seen", job.dedupWindow), "judge")
-                .addStateStore(store(job, "sent", job.limitWindow), "judge");
+                .addStateStore(store(job, "seen"), "judge")
+                .addStateStore(store(job, "sent"), "judge");
         for (String output : new String[] {"accepted", "rejected"}) {
             topology.addSink(output, job.text(output), new ByteArraySerializer(), new ByteArraySerializer(), "judge");
         }
@@ -33,11 +33,11 @@ public final class StreamsPeer {
         streams.start();
     }
 
-    private static StoreBuilder<?> store(Job job, String name, long window) {
+    private static StoreBuilder<?> store(Job job, String name) {
         return switch (job.text("store")) {
-            case "hash" -> HashLog.store(name);
-            case "memory" -> BucketLog.store(name, window, false);
-            case "rocksdb" -> BucketLog.store(name, window, true);
+            case "hash" -> HashLog.store(name, job.number("partitions"));
+            case "memory" -> BucketLog.store(name, job.number("bucket.ms"), false);
+            case "rocksdb" -> BucketLog.store(name, job.number("bucket.ms"), true);
             default -> throw new IllegalArgumentException("store is hash, memory or rocksdb");
         };
     }
