@@ -27,7 +27,7 @@ func NewLimiter(max int, window time.Duration, options ...Option) (*Limiter, err
 	if err != nil {
 		return nil, err
 	}
-	return &Limiter{newHasher(), max, rolling.NewLimiter(int64(window), s.selfExpiry)}, nil
+	return &Limiter{newHasher(), max, rolling.NewLimiter(int64(window), max, s.selfExpiry)}, nil
 }
 
 // Allow decides a client's request, and counts it if it is allowed.
@@ -78,7 +78,7 @@ func NewShardedLimiter(max int, window time.Duration, options ...Option) (*Shard
 	if err != nil {
 		return nil, err
 	}
-	core := func() *rolling.Limiter { return rolling.NewLimiter(int64(window), s.selfExpiry) }
+	core := func() *rolling.Limiter { return rolling.NewLimiter(int64(window), max, s.selfExpiry) }
 	return &ShardedLimiter{newHasher(), max, newShards(core)}, nil
 }
 

@@ -1,11 +1,12 @@
 package rolling
 
-// A log's class says where its times are: in the slot itself, in a block of
-// 2<<class times in the arena, or in a longLog.
+// A log's class says where its times are. Classes 1 to classLargest are blocks
+// of 2<<class times in the arena.
 const (
-	classInline  = 0
+	classInline  = 0 // at most two, so the ends say it all
 	classLargest = 7
-	classLong    = 8
+	classLong    = 8 // in a longLog
+	classSide    = 9 // beside the slot; this replaces classInline where the table has a side
 )
 
 func capacity(class uint8) int { return 2 << class }
@@ -32,12 +33,48 @@ type logPart struct {
 
 func (p *logPart) bytes() int64 { return p.table.bytes() + int64(cap(p.arena))*8 }
 
-// times returns the times of a log that is not long.
-func (p *logPart) times(l *log) []int64 {
-	if l.class == classInline {
-		return l.ends[:l.len]
+func (l *log) inArena() bool { return l.class-1 < classLargest }
+
+// worthSliding reports whether a full block that has this many unused places at
+// its front is to be kept. A large one must gain enough to pay for the copy.
+func (l *log) worthSliding(unused int) bool {
+	return unused > 0 && (l.class == classSide || unused*8 >= capacity(l.class))
+}
+
+// tooRoomy reports whether a log of n times should move to a smaller block.
+func (l *log) tooRoomy(n int) bool { return l.inArena() && n*4 < capacity(l.class) }
+
+// ref is a key and its log, which is nil if the key has no times. It is good
+// until another key is changed.
+type ref struct {
+	key  Key
+	slot uint32
+	part *logPart
+	log  *log
+}
+
+// block returns all the places of a log that is not long.
+func (r ref) block() []int64 {
+	switch r.log.class {
+	case classInline:
+		return r.log.ends[:]
+	case classSide:
+		return r.part.sideOf(int(r.slot))
 	}
-	return p.arena[int(l.block)+int(l.skip):][:l.len]
+	return r.part.arena[r.log.block:][:capacity(r.log.class)]
+}
+
+func (r ref) times() []int64 { return r.block()[r.log.skip:][:r.log.len] }
+
+// classFor returns the smallest class with room for n times.
+func (p *logPart) classFor(n int) (class uint8) {
+	if p.width > 0 && n <= p.width {
+		return classSide
+	}
+	for capacity(class) < n {
+		class++
+	}
+	return class
 }
 
 // allocate returns a free block. It may move all the others.
@@ -58,7 +95,7 @@ func (p *logPart) allocate(class uint8) uint32 {
 }
 
 func (p *logPart) release(l *log) {
-	if l.class == classInline || l.class == classLong {
+	if !l.inArena() {
 		return
 	}
 	p.arena[l.block], p.free[l.class] = int64(p.free[l.class]), l.block+1
@@ -70,7 +107,7 @@ func (p *logPart) release(l *log) {
 func (p *logPart) compact(extra int) {
 	arena := make([]int64, 0, (p.inUse+extra)*3/2+len(p.slots)/2)
 	for i := range p.slots {
-		if l := &p.slots[i].value; l.class != classInline && l.class != classLong {
+		if l := &p.slots[i].value; l.inArena() {
 			block := p.arena[l.block:][:capacity(l.class)]
 			l.block = uint32(len(arena))
 			arena = append(arena, block...)
@@ -86,13 +123,14 @@ func (p *logPart) tidy() {
 	}
 }
 
-// move puts times, which may be the log's own, into a block of this class.
-func (p *logPart) move(l *log, times []int64, class uint8) {
-	var block uint32
-	if class != classInline { // inline, the ends already say it all
-		block = p.allocate(class) // times stays good: a compaction leaves the old arena as it was
-		copy(p.arena[block:], times)
+// move puts times, which may be the log's own, into a block of another class.
+func (r ref) move(times []int64, class uint8) {
+	moved := log{ends: r.log.ends, len: uint16(len(times)), class: class}
+	if moved.inArena() {
+		moved.block = r.part.allocate(class) // times stays good: a compaction leaves the old arena as it was
 	}
-	p.release(l)
-	l.block, l.len, l.skip, l.class = block, uint16(len(times)), 0, class
+	old := *r.log
+	*r.log = moved
+	copy(r.block(), times)
+	r.part.release(&old)
 }

@@ -83,7 +83,7 @@ func checkBooks(t *testing.T, x testWindow) {
 		keys, logged = keys+1, logged+len(times)
 		if r.log.class == classLong {
 			bytes += x.logs.long[r.key].bytes()
-		} else if r.log.class != classInline {
+		} else if r.log.inArena() {
 			inUse[r.part] += capacity(r.log.class)
 		}
 	})

@@ -153,19 +153,23 @@ func (p *indexPart) place(d *deque[entry], k Key, pos uint32) {
 			b.tags[slot], b.pos[slot] = k.tag(), pos
 			return
 		}
-		if head := uint32(d.head); !b.spilled(d) || pos-head > b.spill-head {
-			b.spill = pos | 1
-		}
-		if i++; i == len(p.buckets) {
-			i = 0
-		}
+		i = p.spill(d, i, pos)
 	}
+}
+
+// spill notes that an entry has found bucket i full, and returns the next.
+func (p *indexPart) spill(d *deque[entry], i int, pos uint32) int {
+	if b, head := &p.buckets[i], uint32(d.head); !b.spilled(d) || pos-head > b.spill-head {
+		b.spill = pos | 1
+	}
+	return (i + 1) % len(p.buckets)
 }
 
 func (x *index) resize(d *deque[entry], p *indexPart, load int) {
 	old := p.buckets
 	p.buckets = make([]bucket, p.live*100/(bucketLen*load)+1)
 	x.buckets += len(p.buckets) - len(old)
+	filled := make([]uint8, len(p.buckets)) // quicker than searching tags that were just written
 
 	// The keys lie all over the deque. Fetching many in a loop of its own lets
 	// their cache misses overlap.
@@ -182,9 +186,16 @@ func (x *index) resize(d *deque[entry], p *indexPart, load int) {
 		}
 		for i, k := range keys[:n] {
 			// A slot left alone for 2^32 arrivals looks live again, and may point at a stranger.
-			if &x.parts[k.part()] == p {
-				p.place(d, k, positions[i])
+			if &x.parts[k.part()] != p {
+				continue
 			}
+			home := k.home(len(filled))
+			for filled[home] == bucketLen {
+				home = p.spill(d, home, positions[i])
+			}
+			b, slot := &p.buckets[home], filled[home]
+			b.tags[slot], b.pos[slot] = k.tag(), positions[i]
+			filled[home]++
 		}
 	}
 }

@@ -134,7 +134,6 @@ func (l *Limit) prefetch(keys []Key, end int) {
 	for _, k := range keys {
 		prefetch(unsafe.Pointer(l.group(k)))
 	}
-	const fitsInCache = 256 << 10
 	if l.logs.bytes < fitsInCache {
 		return
 	}

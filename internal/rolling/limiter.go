@@ -33,36 +33,79 @@ type Limiter struct {
 	logs     Logs
 }
 
-// NewLimiter returns an empty limiter. With selfExpiry, each call expires the other keys too.
-func NewLimiter(window int64, selfExpiry bool) *Limiter {
-	return &Limiter{window: window, arrivals: arrivals{enabled: selfExpiry}}
+// NewLimiter returns an empty limiter. usualLimit only tunes it. With selfExpiry,
+// each call expires the other keys too.
+func NewLimiter(window int64, usualLimit int, selfExpiry bool) *Limiter {
+	const mostBeside = 12
+	l := &Limiter{window: window, arrivals: arrivals{enabled: selfExpiry}}
+	if usualLimit > capacity(classInline) {
+		l.logs.keepBeside(min(usualLimit, mostBeside))
+	}
+	return l
 }
 
 // Len returns the number of keys held.
 func (l *Limiter) Len() int { return l.logs.keys }
 
-// current returns the key's log as it stands at t, which may be empty.
-func (l *Limiter) current(k Key, t int64) ref {
-	if l.arrivals.enabled {
-		l.arrivals.expire(t, l.window, func(k Key) {
-			if r := l.logs.find(k); r.log != nil {
-				l.logs.expire(r, t, l.window)
-				l.logs.removeIfEmpty(r)
-			}
-		})
-	}
-	r := l.logs.find(k)
-	if r.log != nil && expired(r.log.ends[0], t, l.window) {
-		l.logs.expire(r, t, l.window)
-	}
-	return r
+func (l *Limiter) expireArrivals(t int64) {
+	l.arrivals.expire(t, l.window, func(k Key) {
+		if r := l.logs.find(k); r.log != nil {
+			l.logs.expire(r, t, l.window)
+			l.logs.removeIfEmpty(r)
+		}
+	})
 }
 
 // Allow remembers a request that passes, and returns how many more would pass
 // at t. For one that does not, it returns a wait other than 0, and with refresh
 // remembers it all the same.
 func (l *Limiter) Allow(k Key, t int64, limit int, refresh bool) (remaining int, wait time.Duration) {
-	r := l.current(k, t)
+	if l.arrivals.enabled {
+		l.expireArrivals(t)
+	}
+	p := &l.logs.parts[k.part()]
+	if l.logs.bytes > fitsInCache {
+		p.prefetch(k)
+		p.prefetchSide(k)
+	}
+	i, found := p.probe(k)
+	if !found {
+		return l.allow(ref{key: k, part: p}, t, limit, refresh)
+	}
+	held := &p.slots[i].value
+	r, cutoff := ref{k, uint32(i), p, held}, t-l.window
+	if held.class == classInline || held.class == classLong || refresh || cutoff > t || t < held.ends[1] || held.ends[1] <= cutoff {
+		return l.allow(r, t, limit, refresh)
+	}
+
+	// The usual call comes in order, to a block that stays the right size.
+	block := r.block()
+	from, to, oldest := int(held.skip), int(held.skip)+int(held.len), held.ends[0]
+	for oldest <= cutoff {
+		from++
+		oldest = block[from]
+	}
+	used := to - from
+	if used == limit && from == int(held.skip) {
+		return 0, time.Duration(oldest - cutoff)
+	}
+	if used >= limit || held.tooRoomy(used) || to == len(block) && !held.worthSliding(from) {
+		return l.allow(r, t, limit, refresh)
+	}
+	if to == len(block) {
+		from, to = 0, copy(block, block[from:])
+	}
+	block[to] = t
+	held.ends, held.skip, held.len = [2]int64{oldest, t}, uint8(from), uint16(used+1)
+	l.arrivals.note(k, t)
+	return limit - used - 1, 0
+}
+
+// allow is Allow for any log and any time.
+func (l *Limiter) allow(r ref, t int64, limit int, refresh bool) (remaining int, wait time.Duration) {
+	if r.log != nil {
+		l.logs.expire(r, t, l.window)
+	}
 	used := l.logs.count(r)
 	if used >= limit {
 		wait = l.logs.wait(r, t, l.window, limit)
@@ -78,15 +121,17 @@ func (l *Limiter) Allow(k Key, t int64, limit int, refresh bool) (remaining int,
 		used = l.logs.sorted(r, &leaf).fullest(t, l.window, min(used, limit))
 	}
 	l.logs.add(r, t)
-	l.arrivals.note(k, t)
+	l.arrivals.note(r.key, t)
 	return max(limit-used-1, 0), wait
 }
 
 // Within returns the key's times in (t-window, t], oldest first.
 func (l *Limiter) Within(k Key, t int64) []int64 {
-	r := l.current(k, t)
-	if r.log != nil && l.logs.count(r) == 0 {
-		l.logs.removeIfEmpty(r)
+	r := l.logs.find(k)
+	if r.log == nil {
+		return nil
+	}
+	if l.logs.expire(r, t, l.window); l.logs.removeIfEmpty(r) {
 		return nil
 	}
 	return l.logs.within(r, t, l.window)

@@ -14,17 +14,20 @@ type Logs struct {
 	bytes int64
 }
 
-// ref is a key and its log, which is nil if the key has no times. It is good
-// until another key is changed.
-type ref struct {
-	key  Key
-	part *logPart
-	log  *log
+// keepBeside makes room for width times beside each slot. It costs that memory
+// for every key, and spares a second cache miss for those that have no more.
+func (s *Logs) keepBeside(width int) {
+	for i := range s.parts {
+		s.parts[i].width = width
+	}
 }
 
 func (s *Logs) find(k Key) ref {
 	p := &s.parts[k.part()]
-	return ref{k, p, p.find(k)}
+	if i, found := p.probe(k); found {
+		return ref{k, uint32(i), p, &p.slots[i].value}
+	}
+	return ref{key: k, part: p}
 }
 
 func (s *Logs) each(visit func(ref)) {
@@ -32,7 +35,7 @@ func (s *Logs) each(visit func(ref)) {
 		p := &s.parts[i]
 		for j := range p.slots {
 			if slot := &p.slots[j]; slot.key != (Key{}) {
-				visit(ref{slot.key, p, &slot.value})
+				visit(ref{slot.key, uint32(j), p, &slot.value})
 			}
 		}
 	}
@@ -43,7 +46,7 @@ func (s *Logs) prefetchSlot(k Key) { s.parts[k.part()].prefetch(k) }
 // prefetchTime fetches the place of a key's oldest (end 0) or newest (end 1) time.
 func (s *Logs) prefetchTime(k Key, end int) {
 	if r := s.find(k); r.log != nil && r.log.class != classLong {
-		prefetch(unsafe.Pointer(&r.part.times(r.log)[end*(int(r.log.len)-1)]))
+		prefetch(unsafe.Pointer(&r.times()[end*(int(r.log.len)-1)]))
 	}
 }
 
@@ -52,7 +55,7 @@ func (s *Logs) sorted(r ref, leaf *[1][]int64) sorted {
 	if r.log.class == classLong {
 		return s.long[r.key].leaves
 	}
-	leaf[0] = r.part.times(r.log)
+	leaf[0] = r.times()
 	return leaf[:]
 }
 
@@ -94,23 +97,28 @@ func (s *Logs) wait(r ref, t, window int64, limit int) time.Duration {
 
 // add inserts a time.
 func (s *Logs) add(r ref, t int64) {
-	p, l := r.part, r.log
-	switch {
-	case l == nil:
-		before := p.bytes()
-		*p.insert(r.key) = log{ends: [2]int64{t, t}, len: 1}
+	if r.log == nil {
+		before := r.part.bytes()
+		i := r.part.insert(r.key)
+		r.slot, r.log = uint32(i), &r.part.slots[i].value
+		r.log.class = r.part.classFor(1)
 		s.keys++
-		s.bytes += p.bytes() - before
-		return
-	case l.class == classInline && l.len < 2:
+		s.bytes += r.part.bytes() - before
+	}
+	l := r.log
+	if l.class != classLong && int(l.skip)+int(l.len) == len(r.block()) {
+		s.makeRoom(r)
+	}
+	if l.class == classLong {
+		long := s.long[r.key]
+		before := long.bytes()
+		long.insert(t)
+		s.bytes += long.bytes() - before
+	} else {
 		if l.len++; l.len == 1 {
 			l.ends = [2]int64{t, t}
 		}
-	case l.class == classLong || int(l.skip)+int(l.len) == capacity(l.class):
-		s.addToFull(r, t)
-	default:
-		l.len++
-		place(p.times(l), t, l.ends[1])
+		place(r.times(), t, l.ends[1])
 	}
 	l.ends = [2]int64{min(l.ends[0], t), max(l.ends[1], t)}
 }
@@ -125,33 +133,17 @@ func place(times []int64, t, newest int64) {
 	times[i] = t
 }
 
-func (s *Logs) addToFull(r ref, t int64) {
-	p, l := r.part, r.log
-	if l.class != classLong {
-		s.makeRoom(r)
-	}
-	if l.class == classLong {
-		long := s.long[r.key]
-		before := long.bytes()
-		long.insert(t)
-		s.bytes += long.bytes() - before
-		return
-	}
-	l.len++
-	place(p.times(l), t, l.ends[1])
-}
-
 // makeRoom frees a place at the end of a log's block.
 func (s *Logs) makeRoom(r ref) {
 	p, l := r.part, r.log
-	times := p.times(l)
+	times := r.times()
 	switch {
-	case int(l.skip)*8 >= capacity(l.class): // enough gained to pay for the copy
+	case l.worthSliding(int(l.skip)):
 		l.skip = 0
-		copy(p.times(l), times)
-	case l.class < classLargest:
+		copy(r.times(), times)
+	case l.class != classLargest:
 		before := p.bytes()
-		p.move(l, times, l.class+1)
+		r.move(times, p.classFor(len(r.block())+1))
 		s.bytes += p.bytes() - before
 	default:
 		if s.long == nil {
@@ -173,7 +165,7 @@ func (s *Logs) remove(r ref, t int64) (gone bool) {
 		s.cutLong(r, func(long *longLog) { long.remove(t) })
 	} else {
 		if t != l.ends[0] {
-			times := r.part.times(l)
+			times := r.times()
 			i := upTo(times, t) - 1
 			copy(times[1:i+1], times)
 			l.ends[1] = times[len(times)-1]
@@ -194,7 +186,7 @@ func (s *Logs) expire(r ref, now, window int64) {
 		s.cutFront(r, int(l.len))
 	default:
 		n := 1
-		for times := r.part.times(l); times[n] <= now-window; {
+		for times := r.times(); times[n] <= now-window; {
 			n++
 		}
 		s.cutFront(r, n)
@@ -202,7 +194,7 @@ func (s *Logs) expire(r ref, now, window int64) {
 }
 
 func (s *Logs) cutFront(r ref, n int) {
-	p, l := r.part, r.log
+	l := r.log
 	l.len -= uint16(n)
 	if l.class == classInline {
 		l.ends[0] = l.ends[1]
@@ -210,10 +202,10 @@ func (s *Logs) cutFront(r ref, n int) {
 	}
 	l.skip += uint8(n)
 	if l.len > 0 {
-		l.ends[0] = p.times(l)[0]
+		l.ends[0] = r.times()[0]
 	}
-	if int(l.len)*4 < capacity(l.class) {
-		s.refit(r, p.times(l))
+	if l.tooRoomy(int(l.len)) {
+		s.refit(r, r.times())
 	}
 }
 
@@ -234,12 +226,8 @@ func (s *Logs) cutLong(r ref, cut func(*longLog)) {
 
 // refit moves a log that has dwindled into a block that it half fills.
 func (s *Logs) refit(r ref, times []int64) {
-	class := uint8(classInline)
-	for capacity(class) < 2*len(times) {
-		class++
-	}
 	before := r.part.bytes()
-	r.part.move(r.log, times, class)
+	r.move(times, r.part.classFor(2*len(times)))
 	r.part.tidy()
 	s.bytes += r.part.bytes() - before
 }

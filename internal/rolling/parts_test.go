@@ -87,7 +87,7 @@ func TestCounterArithmeticIsExact(t *testing.T) {
 
 func TestLimiterGivesMemoryBack(t *testing.T) {
 	for _, selfExpiry := range []bool{false, true} {
-		l := NewLimiter(int64(time.Second), selfExpiry)
+		l := NewLimiter(int64(time.Second), 1000, selfExpiry)
 		for n := range uint64(300_000) {
 			l.Allow(spread(n%30_000*(n%7)), int64(n), 1000, false)
 		}

@@ -12,12 +12,21 @@ type slot[V any] struct {
 type table[V any] struct {
 	slots []slot[V]
 	used  int
+
+	// Each slot may have width more words in side. Their address follows from the
+	// hash alone, so they can be fetched together with the slot.
+	side  []int64
+	width int
 }
+
+func (t *table[V]) sideOf(i int) []int64 { return t.side[i*t.width:][:t.width] }
 
 // minSlots is the size below which a table is not worth shrinking.
 const minSlots = 16
 
-func (t *table[V]) bytes() int64 { return int64(len(t.slots)) * int64(unsafe.Sizeof(slot[V]{})) }
+func (t *table[V]) bytes() int64 {
+	return int64(len(t.slots))*int64(unsafe.Sizeof(slot[V]{})) + int64(len(t.side))*8
+}
 
 // prefetch fetches the key's slot, and the next cache line in case it has been displaced.
 func (t *table[V]) prefetch(k Key) {
@@ -27,12 +36,20 @@ func (t *table[V]) prefetch(k Key) {
 	}
 }
 
+// prefetchSide fetches the side of the key's slot and of the two after it.
+func (t *table[V]) prefetchSide(k Key) {
+	side := t.side[k.home(len(t.slots))*t.width:]
+	for i := 0; i < min(3*t.width, len(side)); i += 8 {
+		prefetch(unsafe.Pointer(&side[i]))
+	}
+}
+
 // probe returns the key's slot, or the empty one where it would go.
 func (t *table[V]) probe(k Key) (i int, found bool) {
 	slots := t.slots
 	for i = k.home(len(slots)); uint(i) < uint(len(slots)); {
 		have := &slots[i].key
-		if *have == k {
+		if have.b == k.b && have.a == k.a && have.c == k.c {
 			return i, true
 		}
 		if have.a|have.b == 0 {
@@ -52,14 +69,14 @@ func (t *table[V]) find(k Key) *V {
 	return nil
 }
 
-// insert adds a key that is absent, with a zero value.
-func (t *table[V]) insert(k Key) *V {
+// insert adds a key that is absent, with a zero value, and returns its slot.
+func (t *table[V]) insert(k Key) int {
 	if t.used++; t.used*4 > len(t.slots)*3 {
 		t.resize()
 	}
 	i, _ := t.probe(k)
 	t.slots[i].key = k
-	return &t.slots[i].value
+	return i
 }
 
 func (t *table[V]) remove(k Key) {
@@ -83,6 +100,7 @@ func (t *table[V]) removeAt(hole int) {
 		// The key may move if the hole lies on its way from home.
 		if home := k.home(n); uint(hole-home) < uint(i-home) {
 			t.slots[hole] = t.slots[i]
+			copy(t.sideOf(hole), t.sideOf(i))
 			hole = i
 		}
 	}
@@ -110,12 +128,14 @@ func (t *table[V]) shrink() {
 }
 
 func (t *table[V]) resize() {
-	old := t.slots
+	old := *t
 	t.slots = make([]slot[V], 2*t.used+2)
-	for j := range old {
-		if old[j].key != (Key{}) {
-			i, _ := t.probe(old[j].key)
-			t.slots[i] = old[j]
+	t.side = make([]int64, len(t.slots)*t.width)
+	for j := range old.slots {
+		if k := old.slots[j].key; k != (Key{}) {
+			i, _ := t.probe(k)
+			t.slots[i] = old.slots[j]
+			copy(t.sideOf(i), old.sideOf(j))
 		}
 	}
 }
@@ -134,7 +154,10 @@ func (m *hashMap[V]) put(k Key) (v *V, fresh bool) {
 	if v = m.find(k); v != nil {
 		return v, false
 	}
-	m.change(k.part(), func(t *table[V]) { v = t.insert(k) })
+	m.change(k.part(), func(t *table[V]) {
+		i := t.insert(k)
+		v = &t.slots[i].value
+	})
 	return v, true
 }
 
