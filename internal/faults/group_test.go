@@ -138,11 +138,11 @@ func (g *group) verify() {
 
 func (g *group) mustBeFlawless() {
 	g.t.Helper()
+	if err := context.Cause(g.ctx); err != nil {
+		g.t.Fatal(err) // the findings of a run that was cut short mean nothing
+	}
 	if report := g.found.report(); report != "" {
 		g.t.Fatalf("seed %d: %s", *seedFlag, report)
-	}
-	if err := context.Cause(g.ctx); err != nil {
-		g.t.Fatal(err)
 	}
 }
 
