@@ -244,3 +244,14 @@ func TestJudgingAllocatesNothingPerRecord(t *testing.T) {
 		t.Errorf("%v allocations for 1,000 records", allocs)
 	}
 }
+
+// The table in docs/rules.md.
+func TestWorkedExample(t *testing.T) {
+	j := newJudge(t, config(0, limit(2, 10*time.Second)))
+	for _, row := range [][2]int64{{1, 0}, {5, 0}, {8, 3}, {11, 0}, {14, 1}, {3, 12}} {
+		v := j.events(t, event{t: row[0] * second})[0]
+		if int64(v.RetryAfter) != row[1]*second || (v.Reason == Accepted) != (row[1] == 0) {
+			t.Errorf("at %d: got %+v", row[0], v)
+		}
+	}
+}

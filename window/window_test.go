@@ -162,7 +162,7 @@ func TestUniqueAgainstNaiveModel(t *testing.T) {
 
 func TestSelfExpiryKeepsMemoryBounded(t *testing.T) {
 	for _, l := range bothKinds(5, 100*time.Second, window.WithSelfExpiry()) {
-		must(l.Allow("from the future", second(4e9)))
+		must(l.Allow("from the future", second(2e9)))
 		for i := range 50_000 {
 			must(l.Allow(strconv.Itoa(i), second(i)))
 		}

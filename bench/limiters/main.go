@@ -17,6 +17,7 @@ import (
 
 const (
 	length   = time.Minute
+	idFormat = "client-%09d"
 	idLength = len("client-000000000")
 )
 
@@ -54,7 +55,7 @@ func newTraffic(clients int, perWindow float64) traffic {
 	random := rand.New(rand.NewPCG(1, 1))
 	var ids []byte
 	for range 8_000_000 {
-		ids = fmt.Appendf(ids, "client-%09d", random.IntN(clients))
+		ids = fmt.Appendf(ids, idFormat, random.IntN(clients))
 	}
 	return traffic{clients, string(ids), time.Duration(float64(length) / perWindow / float64(clients))}
 }
@@ -95,6 +96,11 @@ func compare(chosen []contender, t traffic, limit, rounds int) error {
 		}
 		r := &runners[i]
 		r.allow, r.now = allow, time.Unix(1_700_000_000, 0)
+		// Meet the clients in another order than the traffic's, or a map's
+		// allocations would lie in the very order in which they are asked for.
+		for client := range t.clients {
+			allow(fmt.Sprintf(idFormat, client), r.now)
+		}
 		r.run(t, max(int(length*3/2/t.gap), callsPerRound)) // until requests expire as fast as they come
 		runtime.GC()
 		r.bytes, r.calls, r.allowed = max(memory().HeapAlloc, before)-before, 0, 0

@@ -91,7 +91,7 @@ func (x *index) prefetchMatch(d *deque[entry], k Key) bool {
 		return false
 	}
 	if pos := b.pos[bits.TrailingZeros32(m)]; d.holds(pos) {
-		prefetch(unsafe.Pointer(d.at(uint64(pos))))
+		prefetchWhole(d.at(uint64(pos)))
 	}
 	return true
 }
@@ -175,14 +175,17 @@ func (x *index) resize(d *deque[entry], p *indexPart, load int) {
 	// their cache misses overlap.
 	const batch = 32
 	var positions [batch * bucketLen]uint32
-	var keys [batch * bucketLen]Key
+	var keys [batch * bucketLen]*Key
 	for group := range slices.Chunk(old, batch) {
 		n := 0
 		for i := range group {
 			n += group[i].livePositions(d, (*[bucketLen]uint32)(positions[n:]))
 		}
 		for i, pos := range positions[:n] {
-			keys[i] = d.at(uint64(pos)).key
+			keys[i] = &d.at(uint64(pos)).key
+		}
+		for _, k := range keys[:n] {
+			prefetchWhole(k)
 		}
 		for i, k := range keys[:n] {
 			// A slot left alone for 2^32 arrivals looks live again, and may point at a stranger.

@@ -44,9 +44,6 @@ const (
 	parts    = 1 << partBits
 )
 
-// fitsInCache is the size below which fetching ahead is wasted work.
-const fitsInCache = 512 << 10
-
 func (k Key) part() uint32 { return k.a >> (32 - partBits) }
 
 // home picks one of n places. It keeps the keys' order whatever n is, so that

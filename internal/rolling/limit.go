@@ -112,7 +112,7 @@ func (l *Limit) regroup() {
 	l.logs.each(func(r ref) { l.group(r.key).logged += uint32(l.logs.count(r)) })
 	for pos := l.head; pos < l.tail; pos++ {
 		if ahead := pos + GroupLen; ahead < l.tail {
-			prefetch(unsafe.Pointer(l.group(l.at(ahead).key)))
+			prefetchWhole(l.group(l.at(ahead).key))
 		}
 		k := l.at(pos).key
 		if g := l.group(k); l.find(g, k).log == nil {
@@ -132,7 +132,7 @@ func (l *Limit) prefetch(keys []Key, end int) {
 		return
 	}
 	for _, k := range keys {
-		prefetch(unsafe.Pointer(l.group(k)))
+		prefetchWhole(l.group(k))
 	}
 	if l.logs.bytes < fitsInCache {
 		return

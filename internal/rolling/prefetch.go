@@ -1,12 +1,12 @@
-//go:build (amd64 || arm64) && !purego
-
 package rolling
 
 import "unsafe"
 
-// prefetch starts loading a cache line and does not wait for it. Call it in a
-// tight loop: it does wait for the page table, and only those waits that are
-// close together overlap.
-//
-//go:noescape
-func prefetch(address unsafe.Pointer)
+// fitsInCache is the size below which fetching ahead is wasted work.
+const fitsInCache = 512 << 10
+
+// prefetchWhole fetches both ends of a small value, which may straddle two cache lines.
+func prefetchWhole[T any](p *T) {
+	prefetch(unsafe.Pointer(p))
+	prefetch(unsafe.Add(unsafe.Pointer(p), unsafe.Sizeof(*p)-1))
+}

@@ -81,7 +81,7 @@ func (q *Queue) Len() int { return q.len() }
 
 // Bytes returns the memory that grows with the entries.
 func (q *Queue) Bytes() int64 {
-	return q.deque.bytes() + q.contents.bytes() + int64(cap(q.stamps))*16
+	return q.bytes() + q.contents.bytes() + int64(cap(q.stamps))*16
 }
 
 // Prepare starts loading what is known of at most GroupLen keys. Their misses
