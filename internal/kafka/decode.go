@@ -188,17 +188,17 @@ func (d *Decoder) decodeRecord(batch *kmsg.RecordBatch, body []byte, from int64)
 		return nil, false
 	}
 	fields = fields[1:] // attributes, of which none is defined
-	timeDelta, n := binary.Varint(fields)
+	timeDelta, n := record.Varint(fields)
 	if n <= 0 {
 		return nil, false
 	}
-	offsetDelta, m := binary.Varint(fields[n:])
+	offsetDelta, m := record.Varint(fields[n:])
 	if m <= 0 {
 		return nil, false
 	}
 	key, fields, keyOK := record.CutBytes(fields[n+m:])
 	value, fields, valueOK := record.CutBytes(fields)
-	count, n := binary.Varint(fields)
+	count, n := record.Varint(fields)
 	if !keyOK || !valueOK || n <= 0 {
 		return nil, false
 	}

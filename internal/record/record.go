@@ -76,9 +76,22 @@ func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendVarint(dst, int64(len(b))), b...)
 }
 
+// Varint is binary.Varint with a short cut for one and two bytes, which nearly
+// every length and delta in a batch takes.
+func Varint(src []byte) (int64, int) {
+	if len(src) < 2 || src[0]&src[1] >= 0x80 {
+		return binary.Varint(src)
+	}
+	zigzag, n := int64(src[0]), 1
+	if zigzag >= 0x80 {
+		zigzag, n = zigzag&0x7f|int64(src[1])<<7, 2
+	}
+	return zigzag>>1 ^ -(zigzag & 1), n
+}
+
 // CutBytes undoes AppendBytes.
 func CutBytes(src []byte) (b, rest []byte, ok bool) {
-	size, n := binary.Varint(src)
+	size, n := Varint(src)
 	if n <= 0 || size < -1 || size > int64(len(src)-n) {
 		return nil, nil, false
 	}
