@@ -31,6 +31,7 @@ type transaction struct {
 	bytes      int64
 	tally      Tally
 	drops      []Drop
+	marks      []Drop
 
 	written map[kafka.Partition]kafka.Span
 	took    time.Duration
@@ -81,6 +82,7 @@ func (s *session) commit() {
 		t.tally.add(&w.tally)
 		w.tally = newTally(s.rules)
 		t.drops = append(t.drops, w.drops.take()...)
+		t.marks = append(t.marks, w.marks.take()...)
 	}
 
 	t.bytes = s.outbox.Bytes()
@@ -118,7 +120,7 @@ func (s *session) settle(t *transaction) error {
 		status.Tally.add(&t.tally)
 	})
 	if s.onCommit != nil {
-		s.onCommit(Commit{Took: t.took, Drops: t.drops})
+		s.onCommit(Commit{Took: t.took, Drops: t.drops, Marks: t.marks})
 	}
 	return nil
 }

@@ -58,9 +58,10 @@ func (t *Tally) add(other *Tally) {
 type Commit struct {
 	Took  time.Duration
 	Drops []Drop // all of its rejects if they are few, else an even sample
+	Marks []Drop // likewise, the accepted records that shadow stages marked
 }
 
-// Drop is a rejected record.
+// Drop is a rejected record, or an accepted one that Stage would have dropped.
 type Drop struct {
 	At     time.Time // by the wall clock
 	User   string    // cut to a length fit for display; empty if unreadable
@@ -81,7 +82,9 @@ func (s *session) describeDrop(user []byte, from record.Origin, v *pipeline.Verd
 		At: now, User: string(user[:min(len(user), longestUser)]), Reason: v.Reason,
 		Detail: "a topic does not take it", Source: string(sink.AppendSource(nil, s.layout.Input.Name, from)),
 	}
-	if v.Reason != pipeline.Unwritable {
+	if v.Reason == pipeline.Accepted {
+		drop.Stage, drop.Detail = string(s.rules.AppendShadow(nil, v.Shadow)), "marked, and accepted"
+	} else if v.Reason != pipeline.Unwritable {
 		drop.Detail = string(s.rules.AppendDetail(nil, v))
 	}
 	if v.Stage >= 0 {

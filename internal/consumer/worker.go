@@ -79,6 +79,7 @@ type worker struct {
 
 	tally Tally
 	drops dropSample
+	marks dropSample
 }
 
 func newWorker(s *session, accepted, rejected *kafka.Writer) *worker {
@@ -142,6 +143,9 @@ func (w *worker) judgeRun(p *partition, records []record.Record, offsets []int64
 		w.tally.count(v)
 		if v.Reason != pipeline.Accepted && w.drops.wantsNext() {
 			w.drops.add(w.session.describeDrop(w.judge.User(i), w.origins[i], v, now))
+		}
+		if v.Shadow != 0 && w.marks.wantsNext() {
+			w.marks.add(w.session.describeDrop(w.judge.User(i), w.origins[i], v, now))
 		}
 	}
 	w.sink.Flush()

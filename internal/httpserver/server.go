@@ -93,6 +93,7 @@ func localURL(address *net.TCPAddr) string {
 func (s *Server) Observe(commit consumer.Commit) {
 	s.metrics.ObserveCommit(commit.Took)
 	s.page.Observe(commit.Drops)
+	s.page.Observe(commit.Marks)
 }
 
 // Close stops serving at once.

@@ -73,7 +73,7 @@ func (p *Page) sample(now time.Time) {
 	p.history = append(p.history[max(len(p.history)+1-keptSamples, 0):], sample{now, tally})
 }
 
-// Observe takes note of a transaction's sample of rejects.
+// Observe takes note of a transaction's sample of rejects, or of shadow marks.
 func (p *Page) Observe(drops []consumer.Drop) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

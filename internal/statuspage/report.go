@@ -104,12 +104,20 @@ func (p *Page) report(now time.Time, hidden string) report {
 		private = func(string) string { return "" }
 	}
 	for _, o := range p.offenders.top(now) {
-		r.Offenders = append(r.Offenders, offenderRow{private(o.user), o.reason.String(), o.stage, o.drops})
+		r.Offenders = append(r.Offenders, offenderRow{private(o.user), causeName(o.reason), o.stage, o.drops})
 	}
 	for _, d := range p.recent.newestFirst() {
-		r.Drops = append(r.Drops, dropRow{now.Sub(d.At).Seconds(), d.Reason.String(), d.Stage, d.Source, private(d.User), private(d.Detail)})
+		r.Drops = append(r.Drops, dropRow{now.Sub(d.At).Seconds(), causeName(d.Reason), d.Stage, d.Source, private(d.User), private(d.Detail)})
 	}
 	return r
+}
+
+// causeName allows for an accepted record, which is listed only if a shadow stage marked it.
+func causeName(reason pipeline.Reason) string {
+	if reason == pipeline.Accepted {
+		return "shadow"
+	}
+	return reason.String()
 }
 
 func (p *Page) verdictRows(status *consumer.Status) (rows []verdictRow) {
