@@ -5,8 +5,6 @@ package security_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -33,7 +31,6 @@ type cluster struct {
 	binary    string
 	ca        *identity
 	caFile    string
-	logFile   string
 	listeners map[string]string // addresses by name
 }
 
@@ -52,20 +49,17 @@ func startCluster(t *testing.T) *cluster {
 	c := &cluster{binary: testbroker.Binary(t), ca: newAuthority(), listeners: map[string]string{}}
 	c.caFile = save(t, c.ca.certPEM)
 
-	plain, controller := testbroker.FreeAddr(t), testbroker.FreeAddr(t)
-	listeners := "PLAINTEXT://" + plain + ",CONTROLLER://" + controller
+	var listeners []string
 	protocols := "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
 	for name, protocol := range map[string]string{encrypted: "SSL", mutual: "SSL", login: "SASL_SSL", expiring: "SASL_SSL"} {
 		c.listeners[name] = testbroker.FreeAddr(t)
-		listeners += "," + strings.ToUpper(name) + "://" + c.listeners[name]
+		listeners = append(listeners, strings.ToUpper(name)+"://"+c.listeners[name])
 		protocols += "," + strings.ToUpper(name) + ":" + protocol
 	}
 	own := c.ca.issue("broker.test")
 	keySetURL := "file:" + save(t, keySet())
 	properties := []string{
-		"listeners=" + listeners,
 		"listener.security.protocol.map=" + protocols,
-		"controller.quorum.voters=1@" + controller,
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users=User:ANONYMOUS;User:" + account,
 		"ssl.keystore.type=PEM",
@@ -95,20 +89,14 @@ func startCluster(t *testing.T) *cluster {
 		}
 	}
 
-	const script = "../../.ci/kafka"
-	dir := t.TempDir()
-	c.logFile = filepath.Join(dir, "node-1", "log")
-	start := []string{
-		"start", "--dir", dir,
+	options := []string{
 		"--jvm", "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=" + keySetURL,
 		"--jvm", "-Dorg.slf4j.simpleLogger.log.kafka.network.Processor=debug", // for sessionsEnded
 	}
 	for _, property := range properties {
-		start = append(start, "--set", property)
+		options = append(options, "--set", property)
 	}
-	command(t, script, start...)
-	t.Cleanup(func() { command(t, script, "stop", "--dir", dir) })
-	c.Broker = &testbroker.Broker{Addrs: []string{plain}}
+	c.Broker = testbroker.ApacheWith(t, listeners, options...)
 
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		credential := kadm.UpsertSCRAM{User: account, Mechanism: mechanism, Iterations: 4096, Password: password}
@@ -126,17 +114,10 @@ func (c *cluster) settle(t *testing.T) { c.CreateTopic(t, 1, nil) }
 
 // sessionsEnded counts the connections to a listener that the broker has closed as expired.
 func (c *cluster) sessionsEnded(listener string) (count int) {
-	for line := range strings.Lines(string(must(os.ReadFile(c.logFile)))) {
+	for line := range strings.Lines(string(must(os.ReadFile(c.LogFile)))) {
 		if hasAll(line, []string{"expired channel", c.listeners[listener]}) {
 			count++
 		}
 	}
 	return count
-}
-
-func command(t *testing.T, name string, args ...string) {
-	t.Helper()
-	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
-		t.Fatalf("%s %s: %v\n%s", name, args[0], err, output)
-	}
 }

@@ -29,6 +29,9 @@ type Broker struct {
 	Addrs []string
 	Fake  *kfake.Cluster // nil on real Kafka
 
+	// LogFile is the log of a node that Apache started.
+	LogFile string
+
 	// Options come first in every client's, for a cluster that needs TLS or a login.
 	Options []kgo.Opt
 }
