@@ -63,6 +63,32 @@ func TestCheckFindsProblems(t *testing.T) {
 	g.do("check", "--brokers", testbroker.FreeAddr(t)).says(t, exitFailed, "no Kafka broker answered")
 }
 
+func TestCheckPointsAtMistakes(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, 1, rekeyed)
+	g.Produce(t, &kgo.Record{Topic: g.input, Value: []byte(`{"user":`)})
+	for range 3 {
+		g.Produce(t, &kgo.Record{
+			Topic: g.input, Headers: []kgo.RecordHeader{{Key: "x-tenant", Value: []byte("t")}},
+			Value: []byte(`{"user":"ada","id":"1","type":"track","version":2,"context":{"deviceId":"d"}}`),
+		})
+	}
+	got := g.do("check", "--user", "value.usr")
+	got.says(t, exitFailed, "value.usr finds nothing: did you mean value.user?", "not tested, since no user was found")
+	if strings.Contains(got.stdout, "0 accepted") {
+		t.Errorf("verdicts that are all invalid pass as ok:\n%s", got.stdout)
+	}
+	g.do("check", "--user", "header.x_tenant").says(t, exitFailed, "did you mean header.x-tenant?")
+	g.do("check", "--user", "value.something.else").says(t, exitFailed, "value.something.else finds nothing ok")
+	g.do("check", "--user", "value.context.deviceid or value.user").says(t, exitDone,
+		"warn event.user value.context.deviceid this alternative finds nothing: did you mean value.context.deviceId?")
+	g.do("check", "--time", "value.version").says(t, exitDone, "warn event.time value.version is mostly over 30d from the Kafka timestamp")
+	for value, warnings := range map[string]string{"track": "with 1 warning", "Track": "never has a listed value"} {
+		g.configure(rekeyed + "  - {name: more, dedup: {window: 1s}, when: {value.type: [" + value + "]}}\n")
+		g.do("check").says(t, exitDone, warnings)
+	}
+}
+
 // grant is one operation on one resource.
 type grant struct{ kind, name, operation string }
 

@@ -3,46 +3,30 @@ package check
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"math/bits"
 	"time"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/display"
 	"github.com/dedupconsumer/dedupconsumer/internal/kafka"
 	"github.com/dedupconsumer/dedupconsumer/internal/record"
 	"github.com/dedupconsumer/dedupconsumer/internal/sample"
-	"github.com/dedupconsumer/dedupconsumer/internal/selector"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 	"github.com/dedupconsumer/dedupconsumer/sink"
-)
-
-// probe is one use of a selector, and what it found.
-type probe struct {
-	use      string
-	selector selector.Selector
-	found    int64
-	example  string
-	problem  error // with the first record where the field was unreadable
-}
-
-// The first two probes.
-const (
-	userProbe = iota
-	timeProbe
 )
 
 // trial is the configuration at work on a sample.
 type trial struct {
 	rules  *pipeline.Pipeline
 	input  string
-	probes []probe
-	reader *selector.Reader
+	survey *survey
 	spread sample.Spread
 
 	worker   *pipeline.Worker
 	windows  *pipeline.Partition
 	lateness map[int32]*pipeline.Lateness
 	verdicts [pipeline.Unwritable]int64
+	marks    []int64 // by stage
 
 	records, unjudged, invalid, late int64
 	firstInvalid                     string
@@ -56,27 +40,10 @@ func newTrial(config pipeline.Config, input string) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &trial{
-		rules: rules, input: input, worker: rules.NewWorker(), windows: rules.NewPartition(), lateness: map[int32]*pipeline.Lateness{},
-		probes: []probe{userProbe: {use: "event.user", selector: config.User}, timeProbe: {use: "event.time", selector: config.Time}},
-	}
-	for _, stage := range config.Stages {
-		for _, by := range stage.By {
-			t.probes = append(t.probes, probe{use: stage.Name + ": by", selector: by})
-		}
-		for _, when := range stage.When {
-			t.probes = append(t.probes, probe{use: stage.Name + ": when", selector: when.Field})
-		}
-		for _, unless := range stage.Unless {
-			t.probes = append(t.probes, probe{use: stage.Name + ": unless", selector: unless.Field})
-		}
-	}
-	selectors := make([]selector.Selector, len(t.probes))
-	for i := range t.probes {
-		selectors[i] = t.probes[i].selector
-	}
-	t.reader = selector.NewSet(selectors, config.KeyFormat, config.ValueFormat).NewReader()
-	return t, nil
+	return &trial{
+		rules: rules, input: input, survey: newSurvey(config), worker: rules.NewWorker(), windows: rules.NewPartition(),
+		lateness: map[int32]*pipeline.Lateness{}, marks: make([]int64, len(config.Stages)),
+	}, nil
 }
 
 func (t *trial) add(at record.Origin, r *record.Record) {
@@ -91,6 +58,9 @@ func (t *trial) add(at record.Origin, r *record.Record) {
 	v := &verdict[0]
 	t.records++
 	t.verdicts[v.Reason]++
+	for shadow := v.Shadow; shadow != 0; shadow &= shadow - 1 {
+		t.marks[bits.TrailingZeros64(shadow)]++
+	}
 	t.spread.Add(t.worker.User(0), at)
 	switch {
 	case v.Invalid:
@@ -108,34 +78,7 @@ func (t *trial) add(at record.Origin, r *record.Record) {
 			t.late++
 		}
 	}
-	t.reader.Reset(r)
-	for i := range t.probes {
-		t.try(i)
-	}
-}
-
-func (t *trial) try(i int) {
-	p := &t.probes[i]
-	var example func() string
-	var found bool
-	var err error
-	if i == timeProbe {
-		var nanos int64
-		nanos, found, err = t.reader.Time(i, t.rules.Config().TimeFormat)
-		example = func() string { return display.Time(time.Unix(0, nanos)) }
-	} else {
-		var text []byte
-		text, err = t.reader.Field(i)
-		found, example = text != nil, func() string { return selector.Quote(text) }
-	}
-	if errors.Is(err, selector.ErrUnavailable) {
-		t.unavailable = err
-	}
-	if p.problem = cmp.Or(p.problem, err); found && err == nil {
-		if p.found++; p.found == 1 {
-			p.example = example()
-		}
-	}
+	t.unavailable = t.survey.add(r)
 }
 
 func (c *checker) checkSample(ctx context.Context, input kafka.Topic) {
@@ -150,7 +93,7 @@ func (c *checker) checkSample(ctx context.Context, input kafka.Topic) {
 	case t.records == t.unjudged:
 		c.add(warning, "the input has no records to judge, so the selectors and the partitioning are not tested")
 	default:
-		c.reportSelectors(t)
+		c.reportSelectors(t.survey)
 		c.reportPartitioning(t, input)
 		c.reportVerdicts(t)
 		return
@@ -158,25 +101,12 @@ func (c *checker) checkSample(ctx context.Context, input kafka.Topic) {
 	c.section("Sample")
 }
 
-func (c *checker) reportSelectors(t *trial) {
-	asked := t.records - t.unjudged
-	for _, p := range t.probes {
-		switch {
-		case p.found > 0:
-			c.add(fine, p.use, p.selector.String(), fmt.Sprintf("found in %d, such as %s", p.found, p.example))
-		case p.problem != nil:
-			c.add(failure, p.use, p.selector.String(), "finds nothing: "+display.Text(p.problem.Error()))
-		default:
-			c.add(failure, p.use, p.selector.String(), "finds nothing")
-		}
-	}
-	c.section(fmt.Sprintf("Selectors, on %s", display.Plural(asked, "recent record")))
-}
-
 func (c *checker) reportPartitioning(t *trial, input kafka.Topic) {
 	defer c.section("Partitioning")
 	split := t.spread.Split
 	switch {
+	case t.survey.user.found == 0:
+		c.add(warning, "not tested, since no user was found")
 	case split == nil && c.cfg.Rules.Rekeyed:
 		c.add(fine, "records are re-keyed by user. No sampled user lies in two partitions: if the producers make sure of that, event.partitioned_by_user: true saves the work")
 	case split == nil:
@@ -197,11 +127,18 @@ func (c *checker) reportPartitioning(t *trial, input kafka.Topic) {
 
 func (c *checker) reportVerdicts(t *trial) {
 	defer c.section("Verdicts on the sample alone")
-	c.add(fine, fmt.Sprintf("%d accepted, %d duplicate, %d rate_limited, %d invalid",
-		t.verdicts[pipeline.Accepted], t.verdicts[pipeline.Duplicate], t.verdicts[pipeline.RateLimited], t.verdicts[pipeline.Invalid]))
 	if t.invalid == t.records-t.unjudged {
 		c.add(failure, "every record is invalid; the first is "+t.firstInvalid)
-	} else if t.invalid > 0 {
+		return
+	}
+	c.add(fine, fmt.Sprintf("%d accepted, %d duplicate, %d rate_limited, %d invalid",
+		t.verdicts[pipeline.Accepted], t.verdicts[pipeline.Duplicate], t.verdicts[pipeline.RateLimited], t.verdicts[pipeline.Invalid]))
+	for i, stage := range c.cfg.Rules.Stages {
+		if stage.Shadow {
+			c.add(fine, fmt.Sprintf("stage %s would have dropped %d (shadow)", stage.Name, t.marks[i]))
+		}
+	}
+	if t.invalid > 0 {
 		c.add(warning, fmt.Sprintf("%d invalid; the first is %s", t.invalid, t.firstInvalid))
 	}
 	if t.late > 0 {

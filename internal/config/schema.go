@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/dedupconsumer/dedupconsumer/internal/spelling"
 )
 
 // schema lists the keys of each kind of section. The top level is "".
@@ -46,7 +46,7 @@ func unknownKey(kind, key string) string {
 	if homes := homesOf(key); len(homes) > 0 {
 		return "unknown key " + quote(key) + ": it belongs " + strings.Join(homes, " or ") + "; " + list
 	}
-	if near := nearest(key, known); near != "" {
+	if near := spelling.Nearest(key, known); near != "" {
 		return "unknown key " + quote(key) + ": did you mean " + quote(near) + "?"
 	}
 	if slices.Contains(known, "password") {
@@ -71,16 +71,4 @@ func homesOf(key string) []string {
 		}
 	}
 	return homes
-}
-
-// nearest returns the word that text most likely misspells, or "".
-func nearest(text string, words []string) string {
-	text = strings.ToLower(text)
-	best, least := "", min(len(text)/3+1, 3)+1
-	for _, word := range words {
-		if distance := levenshtein.ComputeDistance(text, word); distance < least {
-			best, least = word, distance
-		}
-	}
-	return best
 }

@@ -67,13 +67,23 @@ func Parse(text string) (Selector, error) {
 	}
 }
 
+// Alternatives returns each side of every `or` as a selector of its own.
+func (s Selector) Alternatives() []Selector {
+	parts := make([]Selector, len(s.alternatives))
+	for i := range parts {
+		parts[i].alternatives = s.alternatives[i : i+1]
+	}
+	return parts
+}
+
 func parseAlternative(text string) (alt alternative, rest string, err error) {
 	word, rest := cutName(text, false)
 	at := slices.Index(sourceNames[:], word)
 	if at < 0 {
 		hint := ""
-		if word != "" && word != "headers" {
-			hint = fmt.Sprintf(" (for a field of the payload, write %s)", Quote([]byte("value."+word)))
+		// JSONPath and jq begin a path with "$." and ".".
+		if path, _ := cutName(strings.TrimLeft(text, "$."), true); path != "" && word != "headers" {
+			hint = fmt.Sprintf(" (for a field of the payload, write %s)", Quote([]byte("value."+path)))
 		}
 		return alt, "", errors.New("expected key, value, timestamp or header.NAME" + hint)
 	}
