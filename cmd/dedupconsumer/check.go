@@ -23,7 +23,7 @@ the configuration is wrong. Warnings leave the status 0.`,
 
   dedupconsumer check --brokers localhost:9092 --input events --user value.userId \
       --dedup 10m --dedup-by value.id --limit 100/1m`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	load := addSettings(cmd, config.ForRun)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -24,7 +24,7 @@ The broker listens on loopback, so you can send events of your own with any Kafk
 client, and try check, explain and redrive on it. Nothing is kept afterwards.`,
 		Example: `  dedupconsumer demo
   dedupconsumer demo --duration 5s`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	var options demo.Options
 	cmd.Flags().DurationVar(&options.Duration, "duration", 0, "end after this `DURATION`, such as 5s (default: at Ctrl-C)")

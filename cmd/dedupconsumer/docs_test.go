@@ -70,16 +70,8 @@ func TestFilterPage(t *testing.T) {
 // Every block fenced as yaml is a configuration or a part of one. Other YAML,
 // such as a chart's values, is fenced as yml.
 func TestConfigurationsInTheDocs(t *testing.T) {
-	pages, err := filepath.Glob("../../docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	top, err := filepath.Glob("../../*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	found := 0
-	for _, page := range slices.Concat(top, pages) {
+	for _, page := range manual(t) {
 		for _, block := range yamlBlock.FindAllStringSubmatch(contentOf(t, page), -1) {
 			found++
 			yaml := block[1]

@@ -24,7 +24,7 @@ given. USER is the text that event.user picks; put -- before one that begins wit
 
   # Look further back, and list more
   dedupconsumer explain -c dedup.yaml user-42 --scan 20000000 --last 100`,
-		Args:              cobra.ExactArgs(1),
+		Args:              oneUser,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var options explain.Options

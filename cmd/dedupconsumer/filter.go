@@ -47,6 +47,7 @@ Nothing is forgotten unless grace is set, so the lines may be in any order.`,
 
   # Try a production configuration on a topic, writing nothing to Kafka
   kcat -C -b localhost:9092 -t events -e -J | dedupconsumer filter -c dedup.yaml --envelope --report`,
+		Args: noStrayConfig,
 	}
 	load := addSettings(cmd, config.ForFilter)
 	var flags filterFlags

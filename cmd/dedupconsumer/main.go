@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,9 +26,13 @@ const (
 	exitUsage  = 2
 )
 
+// A second signal ends the process at once, unless it comes this soon after the
+// first: timeout(1) signals both its child and the process group.
+const signalEcho = 500 * time.Millisecond
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 	os.Exit(execute(ctx, newRoot()))
 }
 
@@ -61,6 +66,7 @@ Exit status: 0 done (rejects included), 1 failed, 2 wrong usage or configuration
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("dedupconsumer {{.Version}}\n")
+	root.SetFlagErrorFunc(suggestFlag)
 	addLogFlags(root)
 	root.AddCommand(newRunCommand())
 	root.AddCommand(newFilterCommand())

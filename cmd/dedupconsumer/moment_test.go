@@ -37,7 +37,7 @@ func TestWrongUsageOfCommands(t *testing.T) {
 		"redrive --since 1h --until 2h": "before --until",
 		"redrive --all --stage flood":   "cannot be combined",
 		"redrive --user bob":            "--user-id",
-		"explain":                       "accepts 1 arg",
+		"explain":                       "name one user",
 		"explain ada --scan 0":          "at least 1",
 	} {
 		invoke(t, "", append(strings.Fields(line), "-c", path)...).expect(t, exitUsage, want)

@@ -39,7 +39,7 @@ the windows do not remember them.
 
   # Or just one user's events
   dedupconsumer redrive -c dedup.yaml --reason rate_limited --user-id partner-7`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	var options redrive.Options
 	var since, until moment

@@ -31,7 +31,7 @@ at or after it.
 
   # Give up the backlog
   dedupconsumer reset -c dedup.yaml --to latest`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	to := cmd.Flags().String("to", "", "the `PLACE` to start from: earliest, latest or a TIME")
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would happen, and change nothing")

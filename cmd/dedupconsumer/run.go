@@ -1,9 +1,14 @@
 package main
 
 import (
+	"context"
+	"sync"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/config"
+	"github.com/dedupconsumer/dedupconsumer/internal/consumer"
+	"github.com/dedupconsumer/dedupconsumer/internal/runlog"
 )
 
 func newRunCommand() *cobra.Command {
@@ -19,7 +24,7 @@ Java client's default. SIGTERM commits, leaves the group and exits 0.`,
 
   dedupconsumer run --brokers localhost:9092 --input events --user value.userId \
       --dedup 10m --dedup-by value.id --limit 100/1m`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	load := addSettings(cmd, config.ForRun)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -27,7 +32,17 @@ Java client's default. SIGTERM commits, leaves the group and exits 0.`,
 		if err != nil {
 			return err
 		}
-		return serve(cmd.Context(), cfg, newLogger(cmd), nil, nil)
+		log := newLogger(cmd)
+		verdicts := runlog.New(cfg, log)
+		verdicts.Announce(buildVersion())
+		// It outlasts the signal, to count the last commit.
+		following, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
+		var follower sync.WaitGroup
+		defer follower.Wait()
+		defer stop()
+		return serve(cmd.Context(), cfg, log, func(c *consumer.Consumer, _ string) {
+			follower.Go(func() { verdicts.Follow(following, c.Status) })
+		}, verdicts.Observe)
 	}
 	return cmd
 }

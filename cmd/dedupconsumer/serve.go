@@ -11,7 +11,6 @@ import (
 
 // serve runs the consumer and its HTTP server until ctx ends. Started hears of
 // both before the consumer connects, with an empty url if there is no server.
-// Either callback may be nil.
 func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(c *consumer.Consumer, url string), onCommit func(consumer.Commit)) error {
 	if err := config.LimitHeap(); err != nil {
 		log.Warn("the memory available is unknown; set GOMEMLIMIT to about 90% of it", "error", err)
@@ -21,9 +20,7 @@ func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, started fu
 		if server != nil {
 			server.Observe(commit)
 		}
-		if onCommit != nil {
-			onCommit(commit)
-		}
+		onCommit(commit)
 	})
 	if err != nil {
 		return err
@@ -36,8 +33,6 @@ func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, started fu
 		defer server.Close()
 		url = server.URL
 	}
-	if started != nil {
-		started(c, url)
-	}
+	started(c, url)
 	return c.Run(ctx)
 }

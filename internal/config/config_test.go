@@ -298,8 +298,8 @@ func TestMistakesNameTheLineAndTheFix(t *testing.T) {
 }
 
 func TestRunNeedsBrokersAndInput(t *testing.T) {
-	equal(t, mistake(t, oneStage, ForRun), "c.yaml: kafka.brokers: missing; give the brokers here or with --brokers, such as localhost:9092")
-	equal(t, mistake(t, oneStage+"kafka: {brokers: a:1}", ForRun), "c.yaml: topics.input: missing; name the topic to read here or with --input")
+	equal(t, mistake(t, oneStage, ForRun), "c.yaml: kafka.brokers: missing; give the brokers in the file (-c) or with --brokers, such as localhost:9092")
+	equal(t, mistake(t, oneStage+"kafka: {brokers: a:1}", ForRun), "c.yaml: topics.input: missing; name the topic to read in the file (-c) or with --input")
 }
 
 func TestMistakeInAFlagNamesTheFlag(t *testing.T) {

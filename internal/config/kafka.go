@@ -16,7 +16,7 @@ import (
 func parseKafka(n node, use Use) Kafka {
 	s := n.section("kafka")
 	if use == ForRun {
-		s.get("brokers").require("give the brokers here or with --brokers, such as localhost:9092")
+		s.get("brokers").require("give the brokers in the file (-c) or with --brokers, such as localhost:9092")
 	}
 	return Kafka{
 		Brokers:            parseBrokers(s.get("brokers")),
@@ -134,7 +134,7 @@ func parseNames(top section, use Use) (group string, topics Topics) {
 	s := top.get("topics").section("topics")
 	input, accepted, rejected := s.get("input"), s.get("accepted"), s.get("rejected")
 	if use == ForRun {
-		input.require("name the topic to read here or with --input")
+		input.require("name the topic to read in the file (-c) or with --input")
 	}
 	topics.Input = input.kafkaName(maxKafkaName)
 	longestGroup := maxKafkaName - len(longestSuffix)

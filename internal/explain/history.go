@@ -11,6 +11,8 @@ import (
 	"github.com/dedupconsumer/dedupconsumer/internal/display"
 	"github.com/dedupconsumer/dedupconsumer/internal/kafka"
 	"github.com/dedupconsumer/dedupconsumer/internal/rejects"
+	"github.com/dedupconsumer/dedupconsumer/pipeline"
+	"github.com/dedupconsumer/dedupconsumer/sink"
 )
 
 // history is a user's part of the reject topic's end.
@@ -107,6 +109,9 @@ func (q *inquiry) writeRejects(out *strings.Builder, h *history) {
 			rows = append(rows, append([]string{display.Time(r.at)}, r.cells...))
 		}
 		display.Table(out, rows)
+	}
+	if slices.ContainsFunc(q.cfg.Rules.Stages, func(s pipeline.Stage) bool { return s.Shadow }) {
+		fmt.Fprintf(out, "\nWhat a shadow stage would drop is not a reject: it is in %q, with the header %s.\n", q.cfg.Topics.Accepted, sink.HeaderShadow)
 	}
 	if h.unscanned > 0 {
 		fmt.Fprintf(out, "\nThe topic holds up to %s; a --scan above %d looks further back.\n", display.Plural(h.unscanned, "older record"), q.Scan)

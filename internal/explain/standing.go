@@ -181,7 +181,7 @@ func (q *inquiry) describe(stage *pipeline.Stage, s pipeline.Standing, stored bo
 		for _, field := range stage.By {
 			by = append(by, field.String())
 		}
-		text = fmt.Sprintf("%d for each %s, with no count for the user as a whole", s.Max, strings.Join(by, " and "))
+		text = fmt.Sprintf("allows %d for each %s, so the user has no single count", s.Max, strings.Join(by, " and "))
 	case !stored:
 		text = "the group has no state for this stage; are these the settings that it runs with?"
 	default:

@@ -236,7 +236,7 @@ func TestFailedWriteEndsTheRun(t *testing.T) {
 func TestForgetsOnlyWithGrace(t *testing.T) {
 	const n = 20_000
 	input := events(n, distinct) + events(1, distinct)
-	contains(t, run(t, fields+dedup, Options{}, text(input)).summary, "1 duplicate", "run would have found 1 record late")
+	contains(t, run(t, fields+dedup, Options{}, text(input)).summary, "1 duplicate", "run would have found 1 record late", "several partitions overstates that")
 	contains(t, run(t, fields+dedup+"grace: 1s", Options{}, text(input)).summary, "0 duplicate", "1 record came late")
 }
 

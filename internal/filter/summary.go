@@ -116,6 +116,9 @@ func (f *Filter) WriteSummary(w io.Writer) error {
 	}
 	if grace := display.Duration(t.rules.Grace); t.late > 0 && t.rules.KeepAll {
 		fmt.Fprintf(&out, "run would have found %s late, more than grace (%s) behind the rest. Here they were judged exactly.\n", display.Plural(t.late, "record"), grace)
+		if len(t.clocks) == 0 {
+			fmt.Fprintln(&out, "A dump of several partitions overstates that; for the real count, take it with kcat -J and pass --envelope.")
+		}
 	} else if t.late > 0 {
 		fmt.Fprintf(&out, "%s came late, more than grace (%s) behind the rest, and may have got through.\n", display.Plural(t.late, "record"), grace)
 	}
