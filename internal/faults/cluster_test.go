@@ -15,6 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/testbroker"
 )
 
 const (
@@ -69,7 +71,8 @@ func startCluster(keepIn string) (*cluster, error) {
 }
 
 func (c *cluster) script(args ...string) error {
-	return command(".ci/kafka", append(args, "--dir", c.dir)...)
+	_, err := testbroker.Command(".ci/kafka", append(args, "--dir", c.dir)...)
+	return err
 }
 
 func (c *cluster) close() {

@@ -7,13 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/testbroker"
 )
 
 var (
@@ -53,7 +53,7 @@ func runTests(m *testing.M) (err error) {
 		return err
 	}
 	product = filepath.Join(workDir, "dedupconsumer")
-	if err := build(product); err != nil {
+	if err := testbroker.Build(product); err != nil {
 		return err
 	}
 	if brokers, err = startCluster(*clusterFlag); err != nil {
@@ -64,20 +64,6 @@ func runTests(m *testing.M) (err error) {
 		return fmt.Errorf("the instances' logs are in %s", workDir)
 	}
 	return os.RemoveAll(workDir)
-}
-
-func build(binary string, flags ...string) error {
-	return command("go", append(append([]string{"build", "-o", binary}, flags...), "./cmd/dedupconsumer")...)
-}
-
-// command runs a program at the repository's root.
-func command(name string, args ...string) error {
-	cmd := exec.Command(name, args...)
-	cmd.Dir = repository
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, out)
-	}
-	return nil
 }
 
 // testContext ends ahead of go test's timeout, which would leave processes running.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/testbroker"
 )
 
 // edit replaces a text that stands once in a file of the product.
@@ -97,6 +99,6 @@ func buildMutant(t *testing.T, edits []edit) string {
 	must(err)
 	overlayFile, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "dedupconsumer")
 	must(os.WriteFile(overlayFile, overlay, 0o600))
-	must(build(binary, "-overlay", overlayFile))
+	must(testbroker.Build(binary, "-overlay", overlayFile))
 	return binary
 }
