@@ -76,6 +76,8 @@ func (c *cluster) script(args ...string) error {
 }
 
 func (c *cluster) close() {
+	c.damaged.Lock() // or a node might start after the stop
+	defer c.damaged.Unlock()
 	c.admin.Close()
 	if c.keep {
 		return

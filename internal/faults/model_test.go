@@ -105,7 +105,8 @@ func checkAnyOrder(w workload, numbers []int32, got []verdict, found *findings) 
 		}
 	}
 	for _, n := range numbers {
-		e, founded := w.event(int(n)), false
+		e := w.event(int(n))
+		var founded bool
 		switch got[n] {
 		case accepted, unseen:
 			continue

@@ -50,9 +50,7 @@ func TestManyPartitions(t *testing.T) {
 	m := g.addMember(false, nil)
 	g.startLoad()
 	g.catchUp()
-	g.awaitNews()
-	eventually(g.ctx, g.patience, time.Second, func() bool { return int(g.sent.Load()) >= *recordsFlag })
-	g.catchUp()
+	g.live.awaitRecords(2 * int(dedupWindow/step)) // so that the windows are full
 
 	m.stop()
 	began := time.Now()
