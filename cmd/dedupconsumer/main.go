@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/config"
+	"github.com/dedupconsumer/dedupconsumer/internal/gcpace"
 )
 
 // version is set by release builds: -ldflags "-X main.version=v1.2.3".
@@ -31,6 +32,7 @@ const (
 const signalEcho = 500 * time.Millisecond
 
 func main() {
+	gcpace.Start()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 	os.Exit(execute(ctx, newRoot()))

@@ -12,9 +12,6 @@ import (
 // serve runs the consumer and its HTTP server until ctx ends. Started hears of
 // both before the consumer connects, with an empty url if there is no server.
 func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(c *consumer.Consumer, url string), onCommit func(consumer.Commit)) error {
-	if err := config.LimitHeap(); err != nil {
-		log.Warn("the memory available is unknown; set GOMEMLIMIT to about 90% of it", "error", err)
-	}
 	var server *httpserver.Server
 	c, err := consumer.New(cfg, log, func(commit consumer.Commit) {
 		if server != nil {

@@ -11,18 +11,7 @@ const defaultHTTP = "127.0.0.1:9464"
 // windowShare leaves the rest of the memory to buffers and the collector.
 const windowShare = 0.6
 
-// heapShare is where the collector starts to work harder. Left alone it lets the
-// heap double, which windows of windowShare would not survive.
-const heapShare = 0.9
-
 var availableMemory = memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)
-
-// LimitHeap keeps garbage within the container's or machine's memory, unless
-// GOMEMLIMIT is set.
-func LimitHeap() error {
-	_, err := memlimit.Set(memlimit.WithProvider(availableMemory), memlimit.WithRatio(heapShare))
-	return err
-}
 
 func parseHTTP(n node) string {
 	if !n.present() {
