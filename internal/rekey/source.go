@@ -43,13 +43,17 @@ type Source struct {
 	// A clock that the others were seen to reach, when, and the last one adopted.
 	target, adopted int64
 	targetSet       time.Time
+	// While the promise is the others' clock: how far the source's own may move
+	// before it takes over again, and its first reading since the adoption.
+	leeway, leewayFrom int64
 }
 
 type reading struct{ records, clock int64 }
 
-// NewSource goes on from a source's last report.
+// NewSource goes on from a source's last report. The windows have heard its
+// clock or a later promise, which telling it again would take back.
 func NewSource(last Report) *Source {
-	return &Source{Report: last, promise: last.Clock, told: Unknown, target: Unknown, adopted: Unknown}
+	return &Source{Report: last, promise: last.Clock, told: last.Clock, target: Unknown, adopted: Unknown}
 }
 
 // Observe takes the time of a record that is being sent, in Unix nanoseconds.
@@ -64,8 +68,20 @@ func (s *Source) Observe(t, wall int64) {
 	for _, recent := range s.readings[max(len(s.readings)-steadyReadings, 0):] {
 		s.Clock = min(s.Clock, recent.clock)
 	}
-	s.promise = s.Clock
+	if s.leewayFrom == Unknown {
+		s.leewayFrom = s.Clock
+	}
+	// The clock of a sparse or late source trails the one that it adopts. Swinging
+	// between the two would age the windows each time, and make them forget late
+	// records early. So it takes over only in a backlog, or if the others stand still.
+	if !s.Behind && distance(s.Clock, s.leewayFrom) < s.leeway {
+		s.promise = max(s.promise, s.Clock)
+	} else {
+		s.promise, s.leeway = s.Clock, 0
+	}
 }
+
+func distance(a, b int64) int64 { return max(a-b, b-a) }
 
 // Pace holds the sources of one input together.
 type Pace struct {
@@ -142,7 +158,9 @@ func (p *Pace) Fetched(s *Source, asked time.Time, behind, open bool) (news bool
 		}
 		// A target that stands still is adopted once. After that, the source's own records know better.
 		if !open {
-			s.promise, s.adopted = max(s.promise, s.target), s.target
+			if s.adopted, s.leeway = s.target, 0; s.target > s.promise {
+				s.promise, s.leeway, s.leewayFrom = s.target, p.lead, Unknown
+			}
 		}
 		s.targetSet = time.Time{}
 	}
@@ -152,7 +170,7 @@ func (p *Pace) Fetched(s *Source, asked time.Time, behind, open bool) (news bool
 // HasNews reports whether s's promise has moved enough to be worth a marker in every partition.
 func (p *Pace) HasNews(s *Source) bool { return p.apart(s.promise, s.told) }
 
-func (p *Pace) apart(a, b int64) bool { return max(a-b, b-a) > p.lead/8 }
+func (p *Pace) apart(a, b int64) bool { return distance(a, b) > p.lead/8 }
 
 // Tell returns s's promise for a marker.
 func (s *Source) Tell() int64 {
