@@ -50,6 +50,9 @@ func (p *Pipeline) NewPartition() *Partition {
 		case s.Kind == CountUnique:
 			w.census = rolling.NewCensus(length, grace)
 			w.Queue = &w.census.Queue
+			if p.config.Rekeyed {
+				w.census.MixSources(func() int64 { return part.wall })
+			}
 		case s.Counter:
 			w.counts = rolling.NewCounts(length, grace)
 			w.Queue = &w.counts.Queue

@@ -62,5 +62,11 @@ func (u *ShardedUnique) Add(id string, at time.Time) error {
 
 // Count is [Unique.Count]. It locks one shard at a time.
 func (u *ShardedUnique) Count(at time.Time) int {
-	return u.shards.sum(func(core *rolling.Unique) int { return core.Count(rolling.Nanos(at)) })
+	// The window ends at the latest time that any shard has been given.
+	end := rolling.Nanos(at)
+	u.shards.sum(func(core *rolling.Unique) int {
+		end = core.Latest(end)
+		return 0
+	})
+	return u.shards.sum(func(core *rolling.Unique) int { return core.Count(end) })
 }

@@ -89,6 +89,8 @@ type cell struct {
 func NewCounts(window, grace int64) *Counts {
 	c := &Counts{length: window, cut: window}
 	c.init(c, Add(window, window), grace) // a cell is needed through the next fixed window too
+	// A cell's entry may be a stray from the far end of a fixed window that is now in use.
+	c.headroom = Add(window, grace)
 	return c
 }
 

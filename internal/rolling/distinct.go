@@ -19,14 +19,15 @@ func (d *Distinct) bytes() int64 {
 	return d.latest.bytes + d.inOrder.bytes() + int64(cap(d.stragglers))*int64(unsafe.Sizeof(entry{}))
 }
 
-// Add notes a sighting.
-func (d *Distinct) Add(k Key, t int64) {
+// Add notes a sighting. One that is ahead of now waits in the heap, so that
+// those after it still count as in order.
+func (d *Distinct) Add(k Key, t, now int64) {
 	latest, fresh := d.latest.put(k)
 	if !fresh && t <= *latest {
 		return
 	}
 	*latest = t
-	if d.inOrder.len() == 0 || t >= d.newest {
+	if t <= now && (d.inOrder.len() == 0 || t >= d.newest) {
 		d.inOrder.push(makeEntry(k, t))
 		d.newest = t
 	} else {
@@ -45,9 +46,38 @@ func (d *Distinct) Expire(now, window int64) {
 }
 
 func (d *Distinct) expire(e entry) {
-	if latest := d.latest.find(e.key); latest != nil && *latest == e.time() {
+	if d.isLatest(e) {
 		d.latest.remove(e.key)
 	}
+}
+
+func (d *Distinct) isLatest(e entry) bool {
+	latest := d.latest.find(e.key)
+	return latest != nil && *latest == e.time()
+}
+
+// expiring yields what Expire would remove.
+func (d *Distinct) expiring(now, window int64, yield func(entry)) {
+	due := func(e entry) bool {
+		if !expired(e.time(), now, window) {
+			return false
+		}
+		if d.isLatest(e) {
+			yield(e)
+		}
+		return true
+	}
+	for pos := d.inOrder.head; pos < d.inOrder.tail && due(*d.inOrder.at(pos)); {
+		pos++
+	}
+	var descend func(i int)
+	descend = func(i int) {
+		if i < len(d.stragglers) && due(d.stragglers[i]) {
+			descend(2*i + 1)
+			descend(2*i + 2)
+		}
+	}
+	descend(0)
 }
 
 // The heap is written out because container/heap would allocate for each entry.

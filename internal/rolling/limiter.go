@@ -228,6 +228,14 @@ func NewUnique(window int64) *Unique { return &Unique{window: window} }
 // Add notes a sighting.
 func (u *Unique) Add(k Key, t int64) { u.tally.observe(sighting{k, t}, u.window) }
 
+// Latest returns t, or the latest time given if that is later.
+func (u *Unique) Latest(t int64) int64 {
+	if u.tally.now.Set {
+		return max(t, u.tally.now.Time)
+	}
+	return t
+}
+
 // Count moves the time on to t, and returns the count.
 func (u *Unique) Count(t int64) int {
 	u.tally.observe(sighting{t: t}, u.window)

@@ -48,6 +48,8 @@ type Queue struct {
 
 	window, grace int64
 	span          int64
+	// headroom is how far past the clock an entry may be dated and still be in use.
+	headroom int64
 
 	hand    Hand
 	age     uint64  // wraps; only differences count
@@ -73,7 +75,7 @@ func Span(window, grace int64) int64 {
 }
 
 func (q *Queue) init(c contents, window, grace int64) {
-	*q = Queue{contents: c, window: window, grace: grace, span: Span(window, grace)}
+	*q = Queue{contents: c, window: window, grace: grace, span: Span(window, grace), headroom: grace}
 }
 
 // Len returns the number of entries.
@@ -90,10 +92,10 @@ func (q *Queue) Prepare(keys []Key) { q.contents.prepare(keys) }
 
 // Clear forgets everything.
 func (q *Queue) Clear() {
-	rewrites := q.rewrites + 1
+	rewrites, headroom := q.rewrites+1, q.headroom
 	q.contents.clear()
 	q.init(q.contents, q.window, q.grace)
-	q.rewrites = rewrites
+	q.rewrites, q.headroom = rewrites, headroom
 }
 
 // restartAt forgets all entries, and gives the next one this position.
@@ -105,7 +107,7 @@ func (q *Queue) restartAt(pos uint64) {
 // Tick moves the clock to a reading of the partition's own records, and forgets what is due.
 func (q *Queue) Tick(reading int64) {
 	q.advance(reading, (q.span+3)/4)
-	q.forgetDue(q.hand.Time, Add(q.hand.Time, q.grace))
+	q.forgetDue(q.hand.Time, Add(q.hand.Time, q.headroom))
 }
 
 // Follow moves the clock to that of the slowest of several sources. The others
@@ -113,7 +115,7 @@ func (q *Queue) Tick(reading int64) {
 // Its moves are rare and long, and the sources have steadied them, so they count in full.
 func (q *Queue) Follow(slowest, wall int64) {
 	q.advance(slowest, 2*q.span)
-	q.forgetDue(slowest, Add(max(slowest, wall), q.grace))
+	q.forgetDue(slowest, Add(max(slowest, wall), q.headroom))
 }
 
 func (q *Queue) advance(reading, mostAge int64) {

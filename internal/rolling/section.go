@@ -80,7 +80,10 @@ func (q *Queue) RestoreSection(section []byte) error {
 	q.forgetAllUpTo(first - older)
 	q.age, q.credit = r.Uvarint(), r.Uvarint()
 	q.hand.Restore(r)
-	q.shed.Restore(r)
+	ownShed := q.shed
+	if q.shed.Restore(r); ownShed.Set && q.head > first-older {
+		q.shed = ownShed // more has been shed here than by the writer
+	}
 	q.contents.restoreHeader(r)
 
 	q.restoreEntries(r)
