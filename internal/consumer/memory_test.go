@@ -82,4 +82,3 @@ func TestASlowOutputStopsTheFetching(t *testing.T) {
 	stall.Remove()
 	in.waitFor("it catches up", func(s *consumer.Status) bool { return s.Tally.Records[0] == 1+records })
 }
-
