@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"math/bits"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,7 +17,7 @@ type Batch struct {
 	partition         Partition
 	codec             Codec
 	bytes             []byte // room for the header, then the records
-	count             int32
+	count, sequence   int32
 	firstTime, latest int64
 }
 
@@ -76,16 +75,16 @@ func (b *Batch) compress() {
 	putBuffer(packed)
 }
 
-// seal writes the header of a compressed batch, which makes it part of a transaction.
-func (b *Batch) seal(producerID int64, epoch int16, sequence int32) {
+// seal writes the header of a numbered and compressed batch, which makes it part of a transaction.
+func (b *Batch) seal(producerID int64, epoch int16) {
 	header := kmsg.RecordBatch{
 		Length: int32(len(b.bytes) - lengthEnd), PartitionLeaderEpoch: -1, Magic: 2,
 		Attributes: int16(b.codec) | transactionalBit, LastOffsetDelta: b.count - 1,
 		FirstTimestamp: b.firstTime, MaxTimestamp: b.latest,
-		ProducerID: producerID, ProducerEpoch: epoch, FirstSequence: sequence, NumRecords: b.count,
+		ProducerID: producerID, ProducerEpoch: epoch, FirstSequence: b.sequence, NumRecords: b.count,
 	}
 	header.AppendTo(b.bytes[:0])
-	binary.BigEndian.PutUint32(b.bytes[crcAt:], crc32.Checksum(b.bytes[crcEnd:], castagnoli))
+	binary.BigEndian.PutUint32(b.bytes[crcAt:], checksum(b.bytes[crcEnd:]))
 }
 
 func (b *Batch) release() {

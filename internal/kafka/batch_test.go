@@ -139,7 +139,7 @@ func sealed(codec Codec, records []record.Record) []byte {
 		batch.append(&records[i])
 	}
 	batch.compress()
-	batch.seal(1, 0, 0)
+	batch.seal(1, 0)
 	return batch.bytes
 }
 

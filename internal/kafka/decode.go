@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -36,11 +35,7 @@ const (
 	keptScratch = 16 << 20
 )
 
-var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-	errMalformed = errors.New("its records are malformed")
-)
+var errMalformed = errors.New("its records are malformed")
 
 // UnreadableError is a batch that cannot be decoded.
 type UnreadableError struct {
@@ -137,7 +132,7 @@ func (d *Decoder) decodeBatch(f *Fetched, raw []byte, each func(*Group) error) e
 		return unreadable(fmt.Errorf("it is in message format v%d, and only v2 (Kafka 0.11 and later) is supported", raw[magicAt]))
 	case batch.ReadFrom(raw) != nil:
 		return unreadable(errMalformed)
-	case crc32.Checksum(raw[crcEnd:], castagnoli) != uint32(batch.CRC):
+	case checksum(raw[crcEnd:]) != uint32(batch.CRC):
 		return unreadable(errors.New("its checksum is wrong"))
 	case !f.committed(&batch) || batch.NumRecords == 0:
 		return nil

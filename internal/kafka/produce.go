@@ -90,6 +90,7 @@ func (d *delivery) send(ctx context.Context, address string, batches []*Batch, s
 	for name, batches := range byTopic(batches, func(b *Batch) string { return b.partition.Topic }) {
 		topic := kmsg.ProduceRequestTopic{Topic: name}
 		for _, batch := range batches {
+			batch.seal(p.id, p.epoch) // only now, so that the checksum brings it into the cache for the copy
 			topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: batch.partition.Number, Records: batch.bytes})
 		}
 		body.Topics = append(body.Topics, topic)

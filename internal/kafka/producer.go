@@ -122,24 +122,21 @@ func (p *Producer) renew(ctx context.Context, member Identity) error {
 	return p.init(ctx)
 }
 
-// seal numbers and compresses the batches, and returns each partition's in order.
-func (p *Producer) seal(batches []*Batch) map[Partition][]*Batch {
+// queue numbers and compresses the batches, and returns each partition's in order.
+func (p *Producer) queue(batches []*Batch) map[Partition][]*Batch {
 	queues := map[Partition][]*Batch{}
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, batch := range batches {
 		queues[batch.partition] = append(queues[batch.partition], batch)
-		sequence := p.sequences[batch.partition]
-		p.sequences[batch.partition] = (sequence + batch.count) & math.MaxInt32
-		if batch.codec == Uncompressed {
-			batch.seal(p.id, p.epoch, sequence)
-			continue
+		batch.sequence = p.sequences[batch.partition]
+		p.sequences[batch.partition] = (batch.sequence + batch.count) & math.MaxInt32
+		if batch.codec != Uncompressed {
+			workers.Go(func() error {
+				batch.compress()
+				return nil
+			})
 		}
-		workers.Go(func() error {
-			batch.compress()
-			batch.seal(p.id, p.epoch, sequence)
-			return nil
-		})
 	}
 	_ = workers.Wait()
 	return queues
@@ -151,7 +148,7 @@ func (p *Producer) transact(ctx context.Context, t Transaction) (map[Partition]S
 	if err := p.begin(ctx, t); err != nil {
 		return nil, err
 	}
-	queues := p.seal(t.Batches)
+	queues := p.queue(t.Batches)
 	if p.legacy && len(queues) > 0 {
 		if err := p.addPartitions(ctx, slices.Collect(maps.Keys(queues))); err != nil {
 			return nil, fmt.Errorf("opening the transaction: %w", err)

@@ -8,7 +8,7 @@ import "encoding/binary"
 // only a cache: a wrong one is overwritten, and no result depends on them.
 
 const (
-	guessBits    = 10
+	guessBits    = 12 // enough that the names of a wide event seldom collide
 	guessCount   = 1 << guessBits
 	maxGuessSize = 32
 )
