@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -102,6 +103,26 @@ func (k *broker) deleteTopics(ctx context.Context, prefix string) {
 	if err != nil {
 		slog.Warn("topics stay until the broker stops", "prefix", prefix, "cause", err)
 	}
+}
+
+// cache reads a topic's files, so that every contender finds them in the page
+// cache, however long the one before it took.
+func (k *broker) cache(topic string) error {
+	segments, err := filepath.Glob(filepath.Join(k.dir, "node-1", "data", topic+"-*", "*.log"))
+	if err != nil {
+		return err
+	}
+	for _, path := range segments {
+		segment, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, segment)
+		if err = errors.Join(err, segment.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ends returns the topics' high watermarks.

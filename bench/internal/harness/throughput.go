@@ -31,6 +31,9 @@ type sample struct {
 
 // drain has a contender work through a backlog, and then takes the measures that need its state.
 func (b *bench) drain(ctx context.Context, name string, in *input, verifyWhole bool) (_ figures, err error) {
+	if err := b.broker.cache(in.topic); err != nil {
+		return nil, err
+	}
 	t, err := b.begin(ctx, name, in, batched)
 	if err != nil {
 		return nil, err
