@@ -71,12 +71,22 @@ func (t *table[V]) find(k Key) *V {
 
 // insert adds a key that is absent, with a zero value, and returns its slot.
 func (t *table[V]) insert(k Key) int {
-	if t.used++; t.used*4 > len(t.slots)*3 {
+	if t.used++; t.room()*4 > len(t.slots)*3 {
 		t.resize()
 	}
 	i, _ := t.probe(k)
 	t.slots[i].key = k
 	return i
+}
+
+// room is how many keys the table is sized for. A small one with a side is kept
+// sparser: it sits in the cache, so a second probe costs more than its memory.
+func (t *table[V]) room() int {
+	const spare = 16
+	if t.width == 0 {
+		return t.used
+	}
+	return t.used + min(t.used, spare)
 }
 
 func (t *table[V]) remove(k Key) {
@@ -122,14 +132,14 @@ func (t *table[V]) filter(keep func(Key, *V) bool) int {
 }
 
 func (t *table[V]) shrink() {
-	if len(t.slots) > minSlots && t.used*5 < len(t.slots) {
+	if len(t.slots) > minSlots && t.room()*5 < len(t.slots) {
 		t.resize()
 	}
 }
 
 func (t *table[V]) resize() {
 	old := *t
-	t.slots = make([]slot[V], 2*t.used+2)
+	t.slots = make([]slot[V], 2*t.room()+2)
 	t.side = make([]int64, len(t.slots)*t.width)
 	for j := range old.slots {
 		if k := old.slots[j].key; k != (Key{}) {
