@@ -23,19 +23,26 @@ func (w *Worker) StageKey(i, stage int) (hash uint64, applies bool) {
 	return maphash.Comparable(stageKeySeed, w.inputs[stage].keys[i]), w.judged[i] && w.applies[i]&(1<<stage) != 0
 }
 
-// Lateness finds the late records of one source whose records are judged along
-// with other sources'. The zero value is ready.
-type Lateness struct {
+// Lateness finds the late records among sources that are judged together, by
+// keeping a clock for each.
+type Lateness map[int32]*sourceClock
+
+type sourceClock struct {
 	clock rolling.Clock
 	hand  rolling.Hand
 }
 
 // Observe takes in a judged record's time, and returns what Verdict.Late would
-// be if the source had a Partition of its own.
-func (l *Lateness) Observe(p *Pipeline, t int64, wall time.Time) bool {
-	late := l.hand.Set && rolling.Sub(l.hand.Time, t) > int64(p.config.Grace)
-	if reading, closed := l.clock.Observe(t, wall.UnixNano()); closed {
-		l.hand.Move(reading, p.longWay)
+// be if its source had a Partition of its own.
+func (l Lateness) Observe(p *Pipeline, source int32, t int64, wall time.Time) bool {
+	s := l[source]
+	if s == nil {
+		s = new(sourceClock)
+		l[source] = s
+	}
+	late := s.hand.Late(t, int64(p.config.Grace))
+	if reading, closed := s.clock.Observe(t, wall.UnixNano()); closed {
+		s.hand.Move(reading, p.longWay)
 	}
 	return late
 }

@@ -22,21 +22,8 @@ var pieceBuffers = sync.Pool{New: func() any { return new([MaxPiece]byte) }}
 // pieces. A piece is valid only until emit returns.
 //
 // Each piece repeats the hash key, the clocks and each stage's identity, so a
-// log may be cut before the first piece of any Save. Fixed-width numbers are
-// little-endian, and the rest are unsigned varints:
-//
-//	piece   = hashKey:16 wall:8 hand clock section...
-//	hand    = 0 | 1 delta
-//	clock   = blocksClosed timesAhead from count delta...
-//	section = identity:8 length:4 first older unticked newer age credit hand shed:hand
-//	          header count:4 entry... stamp... 0 trailer
-//	entry   = key:12 delta
-//	stamp   = (entries after it + 1) age
-//	delta   = zigzag(d/unit)<<2 | (0 ms, 1 µs, 2 ns), or 3 and then d:8
-//
-// A delta counts from the previous one in its list, or else from 1970. A stage's
-// entries have positions; the section's start at first, and the older ones
-// before that are still live. docs/state-log.md explains every field.
+// log may be cut before the first piece of any Save.
+// docs/state-log.md gives the format.
 func (p *Partition) Save(whole bool, emit func(piece []byte)) {
 	if whole {
 		p.wholeSaves++

@@ -3,8 +3,9 @@ package pipeline
 import (
 	"math/bits"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 )
 
 // Reason is what became of a record.
@@ -82,12 +83,7 @@ func (p *Pipeline) AppendShadow(dst []byte, shadow uint64) []byte {
 
 // detailEnding returns the part of a stage's detail that is the same for every record.
 func detailEnding(s Stage) string {
-	window := s.Window.String()
-	for _, zeros := range []string{"m0s", "h0m"} {
-		if strings.HasSuffix(window, zeros) {
-			window = window[:len(window)-2]
-		}
-	}
+	window := eventtime.FormatDuration(s.Window)
 	switch {
 	case s.Kind == RateLimit:
 		return " per " + window + " was reached"

@@ -102,7 +102,7 @@ func (w *Worker) judge(p *Partition, i int, v *Verdict, writable bool) {
 	}
 
 	config := &w.pipeline.config
-	v.Late = p.hand.Set && rolling.Sub(p.hand.Time, v.Time) > int64(config.Grace)
+	v.Late = p.hand.Late(v.Time, int64(config.Grace))
 	if !config.Rekeyed {
 		p.observe(v.Time)
 	}

@@ -3,8 +3,8 @@ package sink
 import (
 	"bytes"
 	"strconv"
-	"time"
 
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/internal/record"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 )
@@ -60,9 +60,7 @@ func (k *Kafka) rejectHeaders(own record.Headers, from record.Origin, v *pipelin
 		k.addHeader(HeaderDetail, append(k.text[:0], detail...))
 	}
 	if v.Reason == pipeline.RateLimited && v.RetryAfter >= 0 {
-		// Rounded up, since a retry any sooner would be dropped again.
-		millis := v.RetryAfter.Milliseconds() + int64(min(v.RetryAfter%time.Millisecond, 1))
-		k.addHeader(HeaderRetryAfter, strconv.AppendInt(k.text[:0], millis, 10))
+		k.addHeader(HeaderRetryAfter, strconv.AppendInt(k.text[:0], eventtime.CeilMillis(v.RetryAfter), 10))
 	}
 	k.addHeader(HeaderSource, AppendSource(k.text[:0], k.input.Name, from))
 	return k.headers[start:]

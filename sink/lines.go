@@ -4,10 +4,10 @@ import (
 	"io"
 	"math/bits"
 	"strings"
-	"time"
 
 	"github.com/go-faster/jx"
 
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 )
 
@@ -113,7 +113,7 @@ func (s *Lines) appendVerdict(file string, line *Line, v *pipeline.Verdict) {
 	}
 	if v.Reason == pipeline.RateLimited && v.RetryAfter >= 0 {
 		out.RawStr(`,"retry_after_ms":`)
-		out.Int64((v.RetryAfter + time.Millisecond - 1).Milliseconds())
+		out.Int64(eventtime.CeilMillis(v.RetryAfter))
 	}
 	if v.Shadow != 0 {
 		opening := `,"shadow":[`

@@ -144,11 +144,8 @@ func (i *instance) awaitVerdicts(n int64) *instance {
 			i.group.t.Fatalf("the consumer stopped: %v", i.err)
 		default:
 		}
-		status, judged := i.Status(), int64(0)
-		for _, count := range status.Tally.Records {
-			judged += count
-		}
-		return status.Ready() && judged >= n
+		status := i.Status()
+		return status.Ready() && status.Tally.Total() >= n
 	})
 	return i
 }

@@ -19,7 +19,8 @@ func newRunCommand() *cobra.Command {
 with the same settings to share the partitions. Missing topics are created.
 
 Readers of the outputs must use isolation.level=read_committed, which is not the
-Java client's default. SIGTERM commits, leaves the group and exits 0.`,
+Java client's default. SIGTERM commits and exits 0; without an instance ID, it
+also leaves the group.`,
 		Example: `  dedupconsumer run -c dedup.yaml
 
   dedupconsumer run --brokers localhost:9092 --input events --user value.userId \

@@ -55,7 +55,6 @@ var settings = []setting{
 
 // addSettings gives cmd the -c flag and the flags that stand in for a file.
 // The function that it returns loads the configuration once flags are parsed.
-// A command that has a flag of the same name must define it first, and keeps it.
 func addSettings(cmd *cobra.Command, use config.Use) func() (*config.Config, error) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -64,7 +63,7 @@ func addSettings(cmd *cobra.Command, use config.Use) func() (*config.Config, err
 
 	values := map[string]*[]string{}
 	for _, s := range settings {
-		if s.kafkaOnly && use == config.ForFilter || flags.Lookup(s.flag) != nil {
+		if s.kafkaOnly && use == config.ForFilter {
 			continue
 		}
 		values[s.flag] = flags.StringArray(s.flag, nil, s.usage)

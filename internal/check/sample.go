@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math/bits"
 	"time"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/display"
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/internal/kafka"
 	"github.com/dedupconsumer/dedupconsumer/internal/record"
 	"github.com/dedupconsumer/dedupconsumer/internal/sample"
@@ -24,13 +24,12 @@ type trial struct {
 
 	worker   *pipeline.Worker
 	windows  *pipeline.Partition
-	lateness map[int32]*pipeline.Lateness
-	verdicts [pipeline.Unwritable]int64
-	marks    []int64 // by stage
+	lateness pipeline.Lateness
 
-	records, unjudged, invalid, late int64
-	firstInvalid                     string
-	unavailable                      error
+	pipeline.Tally
+	unjudged     int64
+	firstInvalid string
+	unavailable  error
 }
 
 func newTrial(config pipeline.Config, input string) (*trial, error) {
@@ -42,7 +41,7 @@ func newTrial(config pipeline.Config, input string) (*trial, error) {
 	}
 	return &trial{
 		rules: rules, input: input, survey: newSurvey(config), worker: rules.NewWorker(), windows: rules.NewPartition(),
-		lateness: map[int32]*pipeline.Lateness{}, marks: make([]int64, len(config.Stages)),
+		lateness: pipeline.Lateness{}, Tally: rules.NewTally(),
 	}, nil
 }
 
@@ -56,27 +55,16 @@ func (t *trial) add(at record.Origin, r *record.Record) {
 		return
 	}
 	v := &verdict[0]
-	t.records++
-	t.verdicts[v.Reason]++
-	for shadow := v.Shadow; shadow != 0; shadow &= shadow - 1 {
-		t.marks[bits.TrailingZeros64(shadow)]++
-	}
+	judged := t.worker.Judged(0)
+	v.Late = judged && t.lateness.Observe(t.rules, at.Partition, v.Time, now)
+	t.Count(v)
 	t.spread.Add(t.worker.User(0), at)
-	switch {
-	case v.Invalid:
-		if t.invalid++; t.invalid == 1 {
-			t.firstInvalid = fmt.Sprintf("%s: %s", sink.AppendSource(nil, t.input, at), display.Text(string(t.rules.AppendDetail(nil, v))))
-		}
-	case !t.worker.Judged(0):
+	if v.Invalid && t.Invalid == 1 {
+		t.firstInvalid = fmt.Sprintf("%s: %s", sink.AppendSource(nil, t.input, at), display.Text(string(t.rules.AppendDetail(nil, v))))
+	}
+	if !v.Invalid && !judged {
 		t.unjudged++
 		return
-	default:
-		if t.lateness[at.Partition] == nil {
-			t.lateness[at.Partition] = new(pipeline.Lateness)
-		}
-		if t.lateness[at.Partition].Observe(t.rules, v.Time, now) {
-			t.late++
-		}
 	}
 	t.unavailable = t.survey.add(r)
 }
@@ -90,7 +78,7 @@ func (c *checker) checkSample(ctx context.Context, input kafka.Topic) {
 	switch {
 	case err != nil:
 		c.add(failure, display.Text(err.Error()))
-	case t.records == t.unjudged:
+	case t.Total() == t.unjudged:
 		c.add(warning, "the input has no records to judge, so the selectors and the partitioning are not tested")
 	default:
 		c.reportSelectors(t.survey)
@@ -127,21 +115,21 @@ func (c *checker) reportPartitioning(t *trial, input kafka.Topic) {
 
 func (c *checker) reportVerdicts(t *trial) {
 	defer c.section("Verdicts on the sample alone")
-	if t.invalid == t.records-t.unjudged {
+	if t.Invalid == t.Total()-t.unjudged {
 		c.add(failure, "every record is invalid; the first is "+t.firstInvalid)
 		return
 	}
 	c.add(fine, fmt.Sprintf("%d accepted, %d duplicate, %d rate_limited, %d invalid",
-		t.verdicts[pipeline.Accepted], t.verdicts[pipeline.Duplicate], t.verdicts[pipeline.RateLimited], t.verdicts[pipeline.Invalid]))
+		t.Records[pipeline.Accepted], t.Records[pipeline.Duplicate], t.Records[pipeline.RateLimited], t.Records[pipeline.Invalid]))
 	for i, stage := range c.cfg.Rules.Stages {
 		if stage.Shadow {
-			c.add(fine, fmt.Sprintf("stage %s would have dropped %d (shadow)", stage.Name, t.marks[i]))
+			c.add(fine, fmt.Sprintf("stage %s would have dropped %d (shadow)", stage.Name, t.Stages[i].Shadowed))
 		}
 	}
-	if t.invalid > 0 {
-		c.add(warning, fmt.Sprintf("%d invalid; the first is %s", t.invalid, t.firstInvalid))
+	if t.Invalid > 0 {
+		c.add(warning, fmt.Sprintf("%d invalid; the first is %s", t.Invalid, t.firstInvalid))
 	}
-	if t.late > 0 {
-		c.add(warning, fmt.Sprintf("%d came more than grace (%s) behind the rest, and may get through", t.late, display.Duration(c.cfg.Rules.Grace)))
+	if t.Late > 0 {
+		c.add(warning, fmt.Sprintf("%d came more than grace (%s) behind the rest, and may get through", t.Late, eventtime.FormatDuration(c.cfg.Rules.Grace)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/display"
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/internal/record"
 	"github.com/dedupconsumer/dedupconsumer/internal/selector"
 	"github.com/dedupconsumer/dedupconsumer/internal/spelling"
@@ -190,7 +191,7 @@ func (c *checker) reportSelectors(s *survey) {
 		}
 		if p == s.time && s.farOff > p.found/2 {
 			c.add(warning, p.use, p.selector.String(),
-				fmt.Sprintf("is mostly over %s from the Kafka timestamp: unless this is a backfill, the field or its unit is wrong", display.Duration(farOff)))
+				fmt.Sprintf("is mostly over %s from the Kafka timestamp: unless this is a backfill, the field or its unit is wrong", eventtime.FormatDuration(farOff)))
 		}
 	}
 	c.section("Selectors, on " + display.Plural(s.records, "recent record"))

@@ -333,6 +333,15 @@ func TestSecretsStayOutOfMessages(t *testing.T) {
 	}
 }
 
+func TestTheRegistryMayHaveSeveralAddresses(t *testing.T) {
+	if _, err := Parse("c.yaml", []byte(oneStage+"registry: {url: 'http://a:8081, http://b:8081'}"), ForFilter); err != nil {
+		t.Error(err)
+	}
+	if got := mistake(t, oneStage+"registry: {url: 'http://a:8081,b:8081'}", ForFilter); !strings.Contains(got, "registry.url") {
+		t.Error(got)
+	}
+}
+
 func TestAliasesCannotMultiplyWork(t *testing.T) {
 	yaml := "&m0 {}"
 	for i := 1; i < maxMergeDepth; i++ {
@@ -344,14 +353,18 @@ func TestAliasesCannotMultiplyWork(t *testing.T) {
 }
 
 func TestReferenceListsEveryKey(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "configuration.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	for kind, keys := range schema {
+		name := "configuration.md"
+		if kind == "tls" || kind == "sasl" {
+			name = "security.md"
+		}
+		page, err := os.ReadFile(filepath.Join("..", "..", "docs", name))
+		if err != nil {
+			t.Fatal(err)
+		}
 		for _, key := range keys {
 			if !strings.Contains(string(page), "`"+key+"`") {
-				t.Errorf("docs/configuration.md lacks the key %q of section %q", key, kind)
+				t.Errorf("docs/%s lacks the key %q of section %q", name, key, kind)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/url"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -75,11 +74,6 @@ func parseRegistry(n node) *format.Registry {
 		return nil
 	}
 	at := s.get("url").require("give the registry's address, such as http://localhost:8081")
-	address := at.text()
-	// The address may hold a password, so the message does not repeat it.
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		at.fail("not an http or https URL, such as http://localhost:8081")
-	}
 	username, password := s.get("username").text(), s.get("password").text()
 	if file := s.get("password_file"); file.present() {
 		if s.get("password").present() {
@@ -97,9 +91,9 @@ func parseRegistry(n node) *format.Registry {
 	if n.p.err != nil {
 		return nil
 	}
-	registry, err := format.NewRegistry(address, username, password, tls)
+	registry, err := format.NewRegistry(at.text(), username, password, tls)
 	if err != nil {
-		n.fail("%v", err)
+		at.fail("%v", err)
 	}
 	return registry
 }

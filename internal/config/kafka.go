@@ -112,9 +112,16 @@ func parseSASL(n node) security.SASL {
 	return sasl
 }
 
+// What the names of a group's internal topics add to the group's.
+const (
+	StateSuffix  = ".state"
+	RekeySuffix  = ".rekey"
+	LedgerSuffix = ".redrive"
+)
+
 const (
 	maxKafkaName  = 249
-	longestSuffix = ".rekey.state"
+	longestSuffix = RekeySuffix + StateSuffix
 	groupSuffix   = "-dedup"
 )
 
@@ -151,7 +158,7 @@ func parseNames(top section, use Use) (group string, topics Topics) {
 		at          node
 	}
 	var roles []role
-	for _, suffix := range []string{".state", ".rekey", longestSuffix, ".redrive"} {
+	for _, suffix := range []string{StateSuffix, RekeySuffix, longestSuffix, LedgerSuffix} {
 		roles = append(roles, role{what: "one of the group's internal topics", topic: group + suffix})
 	}
 	roles = append(roles,

@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"math/bits"
 	"time"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/record"
@@ -11,46 +10,14 @@ import (
 
 // Tally counts records.
 type Tally struct {
-	Records [pipeline.Unwritable + 1]int64 // by pipeline.Reason
-	Stages  []StageTally
-	Invalid int64 // those that on_invalid accepts too
-	Late    int64
+	pipeline.Tally
 	Rekeyed int64 // sent to the re-key topic
 }
 
-// StageTally counts what a stage dropped, and what it would have as a shadow.
-type StageTally struct{ Dropped, Shadowed int64 }
-
-func newTally(rules *pipeline.Pipeline) Tally {
-	return Tally{Stages: make([]StageTally, len(rules.Config().Stages))}
-}
-
-func (t *Tally) count(v *pipeline.Verdict) {
-	t.Records[v.Reason]++
-	if v.Stage >= 0 {
-		t.Stages[v.Stage].Dropped++
-	}
-	for shadow := v.Shadow; shadow != 0; shadow &= shadow - 1 {
-		t.Stages[bits.TrailingZeros64(shadow)].Shadowed++
-	}
-	if v.Invalid {
-		t.Invalid++
-	}
-	if v.Late {
-		t.Late++
-	}
-}
+func newTally(rules *pipeline.Pipeline) Tally { return Tally{Tally: rules.NewTally()} }
 
 func (t *Tally) add(other *Tally) {
-	for reason, count := range other.Records {
-		t.Records[reason] += count
-	}
-	for i, stage := range other.Stages {
-		t.Stages[i].Dropped += stage.Dropped
-		t.Stages[i].Shadowed += stage.Shadowed
-	}
-	t.Invalid += other.Invalid
-	t.Late += other.Late
+	t.Add(&other.Tally)
 	t.Rekeyed += other.Rekeyed
 }
 

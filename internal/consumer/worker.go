@@ -140,7 +140,7 @@ func (w *worker) judgeRun(p *partition, records []record.Record, offsets []int64
 	for i := range judged {
 		v := &w.verdicts[i]
 		w.sink.Add(&records[i], w.origins[i], v)
-		w.tally.count(v)
+		w.tally.Count(v)
 		if v.Reason != pipeline.Accepted && w.drops.wantsNext() {
 			w.drops.add(w.session.describeDrop(w.judge.User(i), w.origins[i], v, now))
 		}

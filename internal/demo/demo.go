@@ -154,9 +154,4 @@ func (d *demo) play(ctx, serving context.Context) error {
 	return nil
 }
 
-func judged(status consumer.Status) (total int64) {
-	for _, count := range status.Tally.Records {
-		total += count
-	}
-	return total
-}
+func judged(status consumer.Status) int64 { return status.Tally.Total() }

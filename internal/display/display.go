@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 )
 
@@ -48,29 +49,13 @@ func Plural[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Duration writes a duration as the configuration would: 1h, not 1h0m0s.
-func Duration(d time.Duration) string {
-	const day = 24 * time.Hour
-	if d > day && d%day == 0 {
-		return fmt.Sprintf("%dd", d/day)
-	}
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
-
 // Time writes a time in UTC to the millisecond, in a form that flags take back.
 func Time(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 // Rule sums up a stage, as in "rate_limit 100/1m".
 func Rule(stage *pipeline.Stage) string {
 	if stage.Kind == pipeline.RateLimit {
-		return fmt.Sprintf("%v %d/%s", stage.Kind, stage.Max, Duration(stage.Window))
+		return fmt.Sprintf("%v %d/%s", stage.Kind, stage.Max, eventtime.FormatDuration(stage.Window))
 	}
-	return fmt.Sprintf("%v %s", stage.Kind, Duration(stage.Window))
+	return fmt.Sprintf("%v %s", stage.Kind, eventtime.FormatDuration(stage.Window))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/display"
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/internal/kafka"
 	"github.com/dedupconsumer/dedupconsumer/internal/statelog"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
@@ -190,7 +191,7 @@ func (q *inquiry) describe(stage *pipeline.Stage, s pipeline.Standing, stored bo
 			text += ", last at " + display.Time(s.Newest)
 		}
 		if s.RetryAfter > 0 {
-			text += "; the next passes in " + display.Duration((s.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond))
+			text += "; the next passes in " + eventtime.FormatDuration(time.Duration(eventtime.CeilMillis(s.RetryAfter))*time.Millisecond)
 		} else {
 			text += "; the next passes"
 		}

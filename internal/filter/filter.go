@@ -150,7 +150,7 @@ func (f *Filter) judgeAll(ctx context.Context, read <-chan *batch, judged chan<-
 			return b.err
 		}
 		err := f.judge(ctx, b, progress)
-		progress.update(b.offset, f.tally.records)
+		progress.update(b.offset, f.tally.Total())
 		judged <- b
 		if err = cmp.Or(err, f.fitMemory()); err != nil {
 			return err
@@ -203,7 +203,7 @@ func (f *Filter) fitMemory() error {
 	case f.shrink && room > 0:
 		f.partition.Shrink(room)
 	default:
-		return fmt.Errorf("max_memory (%s) is full after %d records; %s", humanize.IBytes(uint64(f.maxMemory)), f.tally.records, fix)
+		return fmt.Errorf("max_memory (%s) is full after %d records; %s", humanize.IBytes(uint64(f.maxMemory)), f.tally.Total(), fix)
 	}
 	return nil
 }

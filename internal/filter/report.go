@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dedupconsumer/dedupconsumer/internal/display"
+	"github.com/dedupconsumer/dedupconsumer/internal/eventtime"
 	"github.com/dedupconsumer/dedupconsumer/internal/selector"
 	"github.com/dedupconsumer/dedupconsumer/pipeline"
 )
@@ -116,10 +117,10 @@ func (f *Filter) WriteReport(w io.Writer) error {
 }
 
 func (t *tally) writeDrops(out *bytes.Buffer) {
-	fmt.Fprintf(out, "Drops, of %s\n", display.Plural(t.records, "record"))
+	fmt.Fprintf(out, "Drops, of %s\n", display.Plural(t.Total(), "record"))
 	rows := [][]string{{"stage", "reason", "records", "share"}}
 	add := func(stage, reason string, n int64) {
-		rows = append(rows, []string{stage, reason, number(n), percent(n, t.records)})
+		rows = append(rows, []string{stage, reason, number(n), percent(n, t.Total())})
 	}
 	for s, stage := range t.rules.Stages {
 		reason := pipeline.Duplicate.String()
@@ -130,10 +131,10 @@ func (t *tally) writeDrops(out *bytes.Buffer) {
 			reason += " (shadow)"
 		}
 		if stage.Kind != pipeline.CountUnique {
-			add(stage.Name, reason, t.caught[s])
+			add(stage.Name, reason, t.Stages[s].Caught())
 		}
 	}
-	add("-", pipeline.Invalid.String(), t.reasons[pipeline.Invalid])
+	add("-", pipeline.Invalid.String(), t.Records[pipeline.Invalid])
 	display.Table(out, rows)
 }
 
@@ -171,7 +172,7 @@ func writePeaks(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 			fmt.Fprintln(out, "  No records.")
 			return
 		}
-		row := []string{display.Duration(window)}
+		row := []string{eventtime.FormatDuration(window)}
 		for _, permille := range []int{500, 900, 990, 999, 1000} {
 			row = append(row, number(percentile(peaks, permille)))
 		}
@@ -179,7 +180,7 @@ func writePeaks(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 		if stage != nil && window == stage.Window {
 			within, _ := slices.BinarySearch(peaks, int64(stage.Max)+1)
 			over, all := int64(len(peaks)-within), int64(len(peaks))
-			verdict = fmt.Sprintf("  %d of %s (%s) went over %d in %s.\n", over, display.Plural(all, noun), percent(over, all), stage.Max, display.Duration(window))
+			verdict = fmt.Sprintf("  %d of %s (%s) went over %d in %s.\n", over, display.Plural(all, noun), percent(over, all), stage.Max, eventtime.FormatDuration(window))
 		}
 	}
 	display.Table(out, rows)
@@ -196,7 +197,7 @@ func writeGaps(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 	rows := [][]string{{"gap under", "repeats", "share"}}
 	for _, window := range including(gapWindows, stage.Window) {
 		under, _ := slices.BinarySearch(gaps, int64(window))
-		rows = append(rows, []string{display.Duration(window), number(int64(under)), percent(int64(under), int64(len(gaps)))})
+		rows = append(rows, []string{eventtime.FormatDuration(window), number(int64(under)), percent(int64(under), int64(len(gaps)))})
 		if under == len(gaps) && window >= stage.Window {
 			break
 		}
@@ -207,7 +208,7 @@ func writeGaps(out *bytes.Buffer, line *timeline, stage *pipeline.Stage) {
 		if d > time.Minute {
 			d = d.Round(time.Second)
 		}
-		return display.Duration(d)
+		return eventtime.FormatDuration(d)
 	}
 	fmt.Fprintf(out, "  %s: p50 %s, p90 %s, p99 %s, max %s.\n", display.Plural(int64(len(gaps)), "repeat"), gap(500), gap(900), gap(990), gap(1000))
 }

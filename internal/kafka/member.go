@@ -27,10 +27,6 @@ type Identity struct {
 	Generation int32
 }
 
-// Outsider is the identity of one who has not joined. A broker takes its offsets
-// in a transaction even while the group has members.
-func Outsider(group string) Identity { return Identity{Group: group, Generation: -1} }
-
 // Member is this process's place in a consumer group. kafka-go's ConsumerGroup
 // has no static membership, and stops its heartbeats before the last commit.
 type Member struct {
@@ -44,7 +40,7 @@ type Member struct {
 // NewMember prepares to join a group. Grace is how long a rebalance waits for
 // it. With an instance ID, a restart within the session timeout causes no rebalance.
 func (c *Client) NewMember(group, instance string, session, grace time.Duration) *Member {
-	m := &Member{Identity: Outsider(group), client: c, session: session, grace: grace}
+	m := &Member{Identity: Identity{Group: group, Generation: -1}, client: c, session: session, grace: grace}
 	if instance != "" {
 		m.Instance = &instance
 	}

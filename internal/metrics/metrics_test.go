@@ -26,10 +26,10 @@ func everything(t *testing.T) *prometheus.Registry {
 	}}}
 	status := consumer.Status{
 		Serving: true, Alive: time.UnixMilli(1500), Aborts: 21, Rebalances: 22,
-		Tally: consumer.Tally{
-			Records: [...]int64{100, 11, 12, 13, 14}, Invalid: 15, Late: 16, Rekeyed: 17,
-			Stages: []consumer.StageTally{{Dropped: 11}, {Dropped: 12}, {Shadowed: 18}, {}},
-		},
+		Tally: consumer.Tally{Rekeyed: 17, Tally: pipeline.Tally{
+			Records: [...]int64{100, 11, 12, 13, 14}, Invalid: 15, Late: 16,
+			Stages: []pipeline.StageTally{{Dropped: 11}, {Dropped: 12}, {Shadowed: 18}, {}},
+		}},
 		Stages: []pipeline.StageStats{
 			{Entries: 31, Bytes: 41, Window: 30 * time.Minute}, {Entries: 32, Bytes: 42, Window: time.Minute},
 			{Entries: 33, Bytes: 43, Window: time.Minute}, {Entries: 34, Bytes: 44, Window: time.Second, Unique: 19},

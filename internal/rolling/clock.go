@@ -128,6 +128,9 @@ func (h *Hand) Move(reading, longWay int64) (forward int64) {
 	return forward
 }
 
+// Late reports whether t is more than grace behind the hand.
+func (h *Hand) Late(t, grace int64) bool { return h.Set && Sub(h.Time, t) > grace }
+
 // Append encodes the hand.
 func (h *Hand) Append(dst []byte) []byte {
 	if !h.Set {

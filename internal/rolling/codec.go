@@ -8,11 +8,7 @@ import (
 // ErrDamaged means that saved state cannot be read.
 var ErrDamaged = errors.New("state is cut short or damaged")
 
-const (
-	keyBytes = 12
-	// maxItemBytes bounds one encoded entry, stamp or count.
-	maxItemBytes = keyBytes + binary.MaxVarintLen64 + 1
-)
+const keyBytes = 12
 
 func appendUvarints(dst []byte, values ...uint64) []byte {
 	for _, v := range values {

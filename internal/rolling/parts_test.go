@@ -1,6 +1,7 @@
 package rolling
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -59,7 +60,7 @@ func TestDeltasSurviveEncoding(t *testing.T) {
 	for _, d := range []int64{0, 1, -1, 1e3, -1e6, 1e18, 1<<61 - 1, 1 << 61, -1 << 61, -1<<61 - 1, math.MaxInt64, math.MinInt64} {
 		encoded := appendDelta(nil, d)
 		r := NewReader(encoded)
-		if got := r.delta(); got != d || r.Err() != nil || r.Len() != 0 || len(encoded) > maxItemBytes-keyBytes {
+		if got := r.delta(); got != d || r.Err() != nil || r.Len() != 0 || len(encoded) > binary.MaxVarintLen64+1 {
 			t.Errorf("%d came back as %d from %x", d, got, encoded)
 		}
 	}

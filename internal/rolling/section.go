@@ -30,8 +30,8 @@ func (q *Queue) Unsave() {
 }
 
 // AppendSection encodes what has changed since the last section, as far as it
-// fits in room bytes, and reports whether there is more. The layout is
-// described at pipeline.Partition.Save.
+// fits in room bytes, and reports whether there is more. The layout is in
+// docs/state-log.md.
 func (q *Queue) AppendSection(dst []byte, room int) (_ []byte, more bool) {
 	end := len(dst) + room
 	pos := max(q.saved.tail, q.head)

@@ -25,7 +25,7 @@ func TestReports(t *testing.T) {
 		{601, 11, 9, []string{"accepted=1 "}},
 	} {
 		out.Reset()
-		tally := consumer.Tally{Invalid: step.invalid, Stages: []consumer.StageTally{{Shadowed: 3}}}
+		tally := consumer.Tally{Tally: pipeline.Tally{Invalid: step.invalid, Stages: []pipeline.StageTally{{Shadowed: 3}}}}
 		tally.Records[pipeline.Accepted], tally.Records[pipeline.Invalid] = step.accepted, step.invalid
 		l.Observe(consumer.Commit{Drops: []consumer.Drop{{Reason: pipeline.Duplicate}, {Reason: pipeline.Invalid, Source: "in/0/7", Detail: "no\nuser"}}})
 		l.look(start.Add(time.Duration(step.second)*time.Second), tally)

@@ -1,6 +1,6 @@
 // Package security turns the TLS and SASL settings into what a connection
-// needs. Certificates and secrets that live in files are read again for each
-// new connection, so rotating them needs no restart, and no error from this
+// needs. The client's certificate and SASL secrets are read from their files
+// as they are needed, so rotating them needs no restart, and no error from this
 // package contains a secret.
 package security
 

@@ -66,7 +66,7 @@ stages:
 		total[pipeline.Duplicate] += 100
 		total[pipeline.RateLimited] += limited
 		total[pipeline.Invalid] += 3
-		status.Tally.Stages = []consumer.StageTally{
+		status.Tally.Stages = []pipeline.StageTally{
 			{Dropped: total[pipeline.Duplicate]}, {Dropped: total[pipeline.RateLimited]}, {Shadowed: total[pipeline.Invalid] * 9}, {},
 		}
 		page.sample(now.Add(-time.Duration(age) * time.Second))

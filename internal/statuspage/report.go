@@ -134,7 +134,7 @@ func (p *Page) verdictRows(status *consumer.Status) (rows []verdictRow) {
 
 func (p *Page) stageRows(status *consumer.Status) (rows []stageRow) {
 	for i, stage := range p.cfg.Rules.Stages {
-		caught := func(t *consumer.Tally) int64 { return t.Stages[i].Dropped + t.Stages[i].Shadowed }
+		caught := func(t *consumer.Tally) int64 { return t.Stages[i].Caught() }
 		held := status.Stages[i]
 		rows = append(rows, stageRow{
 			Name: stage.Name, Kind: stage.Kind.String(), Max: stage.Max, Shadow: stage.Shadow,

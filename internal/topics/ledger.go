@@ -1,6 +1,10 @@
 package topics
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/dedupconsumer/dedupconsumer/internal/config"
+)
 
 // Ledger is the role of the topic in which redrive notes what it has copied.
 const Ledger Role = "redrive's ledger"
@@ -9,7 +13,7 @@ const Ledger Role = "redrive's ledger"
 // keeps everything until it is trimmed. Only redrive needs it.
 func LedgerNeed(group string, plan []Need) Need {
 	need := NeedFor(State, plan)
-	need.Role, need.Name, need.Partitions = Ledger, group+".redrive", 1
+	need.Role, need.Name, need.Partitions = Ledger, group+config.LedgerSuffix, 1
 	return need
 }
 

@@ -33,10 +33,10 @@ func Connect(ctx context.Context, cfg *config.Config, log *slog.Logger) (*kafka.
 }
 
 // StateName is the topic that holds the state of the input's partitions.
-func StateName(group string) string { return group + ".state" }
+func StateName(group string) string { return group + config.StateSuffix }
 
 // RekeyName is the topic through which records reach their user's partition.
-func RekeyName(group string) string { return group + ".rekey" }
+func RekeyName(group string) string { return group + config.RekeySuffix }
 
 // TransactionalID is the ID of whoever holds a partition.
 func TransactionalID(group string, p kafka.Partition) string {

@@ -40,6 +40,7 @@ function size(bytes) {
 // duration gives the two largest units, such as "1h 30m".
 function duration(seconds) {
   if (seconds < 60) return `${Number(seconds.toFixed(3))}s`;
+  if (seconds === 86400) return "24h"; // as the rest of the program writes it
   const parts = [];
   for (const [unit, length] of [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]]) {
     if (seconds >= length) parts.push(Math.floor(seconds / length) + unit);
