@@ -47,7 +47,7 @@ type partition struct {
 	failure error     // what a worker ran into
 
 	why     string    // of Blocked and Full
-	retryAt time.Time // of Blocked
+	retryAt time.Time // of Blocked, or when a Waiting one next says so
 	needs   int64     // of Full, in bytes
 
 	// Shared with other goroutines.

@@ -18,6 +18,9 @@ const (
 	reportsEvery       = 500 * time.Millisecond
 )
 
+// longWait is when a waiting source says so, in case the one that it waits for is stuck.
+const longWait = 5 * time.Minute
+
 // rekeying is a session's part in re-keying: its input partitions are sources,
 // which only forward their records, and its re-key partitions judge them.
 type rekeying struct {
@@ -97,7 +100,7 @@ func (r *rekeying) keepPace() {
 	for _, p := range r.sources {
 		switch {
 		case p.phase == Running && r.pace.MustWait(p.source):
-			p.phase = Waiting
+			p.phase, p.retryAt = Waiting, time.Now().Add(longWait)
 			r.session.fetcher.Drop(p.id)
 		case p.phase == Waiting && !r.pace.MustWait(p.source):
 			r.session.follow(p)

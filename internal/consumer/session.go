@@ -232,7 +232,11 @@ func (s *session) resumePaused() {
 		case p.phase == Full:
 			s.resumeIfRoom(p)
 		}
-		if p.phase == Full && now.Sub(p.heard) > watchEvery {
+		if p.phase == Waiting && now.After(p.retryAt) {
+			p.retryAt = now.Add(longWait)
+			s.log.Warn("waiting for a slower input partition; see whether one is paused or has no owner", "partition", p.id.String())
+		}
+		if (p.phase == Full || p.phase == Waiting) && now.Sub(p.heard) > watchEvery {
 			p.heard = now
 			s.helpers.Go(func() { // it is not fetched, and its lag must still show
 				if held, err := s.client.Bounds(s.ctx, p.id, kafka.Decided); err == nil {

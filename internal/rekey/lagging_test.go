@@ -71,3 +71,22 @@ func TestARestartDoesNotRepeatAnOldClock(t *testing.T) {
 		}
 	})
 }
+
+// The others' clock is unknown while one of them is restored. A source that
+// stayed behind it afterwards would make them all wait for ever.
+func TestAQuietSourceFollowsTheOthersBackAfterAnOpenTransaction(t *testing.T) {
+	pace, quiet, now := NewPace(rules), NewSource(Unheard), day
+	busy := Report{Clock: day.UnixMilli(), Seen: Unknown}
+	fetch := func(other Report, open bool) {
+		pace.Update([]Report{other, quiet.Report})
+		pace.Aim(quiet, now)
+		now = now.Add(time.Second)
+		pace.Fetched(quiet, now, false, open)
+	}
+	fetch(busy, false)
+	fetch(busy, false)
+	fetch(Unheard, true)
+	if fetch(busy, false); quiet.Seen != busy.Clock {
+		t.Errorf("it has seen %v, want %v", time.UnixMilli(quiet.Seen), day)
+	}
+}

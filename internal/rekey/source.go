@@ -154,7 +154,7 @@ func (p *Pace) Fetched(s *Source, asked time.Time, behind, open bool) (news bool
 	s.Behind = behind
 	if !behind && !s.targetSet.IsZero() && asked.After(s.targetSet) {
 		if p.apart(s.target, s.Seen) {
-			s.Seen = s.target
+			s.Seen, s.adopted = s.target, Unknown // or it would not follow a target that returns to the last one adopted
 		}
 		// A target that stands still is adopted once. After that, the source's own records know better.
 		if !open {
