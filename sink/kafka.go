@@ -23,8 +23,6 @@ type Kafka struct {
 	stages             []pipeline.Stage
 	input              kafka.Topic
 	accepted, rejected output
-	everyShadow        uint64
-	shadowRoom         int // the longest dedup.shadow header
 
 	codec      kafka.Codec
 	now        time.Time
@@ -40,14 +38,7 @@ type output struct {
 
 // NewKafka returns a sink for the records of input.
 func NewKafka(rules *pipeline.Pipeline, input kafka.Topic, accepted, rejected *kafka.Writer) *Kafka {
-	k := &Kafka{rules: rules, stages: rules.Config().Stages, input: input, accepted: output{Tray: accepted.Tray()}, rejected: output{Tray: rejected.Tray()}}
-	for i, stage := range k.stages {
-		if stage.Shadow {
-			k.everyShadow |= 1 << i
-		}
-	}
-	k.shadowRoom = len(k.acceptedHeaders(nil, k.everyShadow))
-	return k
+	return &Kafka{rules: rules, stages: rules.Config().Stages, input: input, accepted: output{Tray: accepted.Tray()}, rejected: output{Tray: rejected.Tray()}}
 }
 
 // Begin starts a group of records that came in one codec.
@@ -61,7 +52,7 @@ func (k *Kafka) Begin(codec kafka.Codec, now time.Time) {
 func (k *Kafka) Screen(records []record.Record) []bool {
 	var marks []bool
 	for i := range records {
-		if k.accepted.gate.Clear(&records[i], k.shadowRoom) || k.acceptedRefusal(records[i]) == "" {
+		if k.accepted.gate.Clear(&records[i]) || k.acceptedRefusal(records[i]) == "" {
 			continue
 		}
 		if marks == nil {
@@ -74,7 +65,7 @@ func (k *Kafka) Screen(records []record.Record) []bool {
 }
 
 func (k *Kafka) acceptedRefusal(r record.Record) string {
-	r.Headers = k.acceptedHeaders(r.Headers, k.everyShadow)
+	r.Headers = k.acceptedHeaders(r.Headers, 0)
 	return k.accepted.gate.Refusal(&r)
 }
 
@@ -83,8 +74,11 @@ func (k *Kafka) acceptedRefusal(r record.Record) string {
 func (k *Kafka) Add(r *record.Record, from record.Origin, v *pipeline.Verdict) {
 	switch v.Reason {
 	case pipeline.Accepted:
-		if len(r.Headers) > 0 || v.Shadow != 0 {
-			r.Headers = k.acceptedHeaders(r.Headers, v.Shadow)
+		if own := r.Headers; len(own) > 0 || v.Shadow != 0 {
+			// A shadow stage drops nothing, so a mark that does not fit is left off.
+			if r.Headers = k.acceptedHeaders(own, v.Shadow); v.Shadow != 0 && k.accepted.gate.Refusal(r) != "" {
+				r.Headers = k.acceptedHeaders(own, 0)
+			}
 		}
 		k.accepted.Add(PartitionOf(k.accepted.Writer, k.input, r.Key, from), r)
 	case pipeline.Unwritable:

@@ -66,6 +66,22 @@ func TestARejectThatItsHeadersMakeTooLargeGetsAStandIn(t *testing.T) {
 	})
 }
 
+func TestAShadowMarkThatDoesNotFitDropsNothing(t *testing.T) {
+	const limit = 20000
+	j := newJob(t, testbroker.Start(t), 1, nil)
+	j.CreateNamedTopic(t, j.accepted(), 1, map[string]string{"max.message.bytes": fmt.Sprint(limit)})
+	j.sendAs(kgo.NoCompression(), padded(1, limit-batchOverhead, false), padded(1, limit-batchOverhead, false), padded(1, 100, false))
+	j.start(strings.Replace(dedup, "name:", "shadow: true, name:", 1))
+
+	var marked []bool
+	for _, r := range j.ReadCommitted(t, 3, j.accepted()) {
+		marked = append(marked, header(r, "dedup.shadow") != "")
+	}
+	if want := []bool{false, false, true}; !slices.Equal(marked, want) {
+		t.Errorf("marked %v, want %v", marked, want)
+	}
+}
+
 func TestCreatedTopicsTakeWhateverTheInputDoes(t *testing.T) {
 	bothWays(t, func(t *testing.T, settings string) {
 		const limit = 1000000

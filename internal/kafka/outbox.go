@@ -167,9 +167,9 @@ func (w *Writer) Gate(codec Codec, now time.Time) Gate {
 	return g
 }
 
-// Clear is the quick test: the topic surely takes r, with spare bytes more.
-func (g *Gate) Clear(r *record.Record, spare int) bool {
-	return batchHeaderSize+roughSize(r)+spare <= g.writer.MaxBytes &&
+// Clear is the quick test: the topic surely takes r.
+func (g *Gate) Clear(r *record.Record) bool {
+	return batchHeaderSize+roughSize(r) <= g.writer.MaxBytes &&
 		r.Timestamp >= g.oldest && r.Timestamp <= g.newest && (r.Key != nil || !g.writer.Compacted)
 }
 
@@ -177,7 +177,7 @@ func (g *Gate) Clear(r *record.Record, spare int) bool {
 func (g *Gate) Refusal(r *record.Record) string {
 	w := g.writer
 	switch {
-	case g.Clear(r, 0):
+	case g.Clear(r):
 		return ""
 	case r.Key == nil && w.Compacted:
 		return fmt.Sprintf("it has no key, and topic %s is compacted", w.Name)
