@@ -48,11 +48,8 @@ func (p *Pipeline) NewPartition() *Partition {
 		w, length, grace := &part.windows[i], int64(s.Window), int64(p.config.Grace)
 		switch {
 		case s.Kind == CountUnique:
-			w.census = rolling.NewCensus(length, grace)
+			w.census = rolling.NewCensus(length, grace, func() int64 { return part.wall }, p.config.Rekeyed)
 			w.Queue = &w.census.Queue
-			if p.config.Rekeyed {
-				w.census.MixSources(func() int64 { return part.wall })
-			}
 		case s.Counter:
 			w.counts = rolling.NewCounts(length, grace)
 			w.Queue = &w.counts.Queue
@@ -162,8 +159,7 @@ type StageStats struct {
 	Entries, Bytes int64
 	// Window is the configured one, unless Shrink has cut into it.
 	Window time.Duration
-	// Unique and PeakUnique are the present and highest count of a CountUnique stage.
-	Unique, PeakUnique int64
+	Unique int64 // the present count of a CountUnique stage
 }
 
 // Stats appends one element for each stage.
@@ -172,13 +168,16 @@ func (p *Partition) Stats(dst []StageStats) []StageStats {
 		w := &p.windows[i]
 		stats := StageStats{Entries: int64(w.Len()), Bytes: w.Bytes(), Window: w.Reach(p.pipeline.stages[i].Window)}
 		if w.census != nil {
-			count, peak := w.census.Count(p.wall)
-			stats.Unique, stats.PeakUnique = int64(count), int64(peak)
+			stats.Unique = int64(w.census.Count())
 		}
 		dst = append(dst, stats)
 	}
 	return dst
 }
+
+// Recount returns a CountUnique stage's final and highest count, whatever the
+// order of the records that it remembers. It sorts them, so it is for the end of a file.
+func (p *Partition) Recount(stage int) (final, peak int) { return p.windows[stage].census.Recount() }
 
 // Standing is where a user stands in one stage.
 type Standing struct {

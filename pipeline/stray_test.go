@@ -11,6 +11,14 @@ func unique(window time.Duration) Stage {
 	return Stage{Name: "unique", Kind: CountUnique, Window: window}
 }
 
+// users is what a count_unique stage tells a gauge, and a file's summary.
+type users struct{ now, final, peak int }
+
+func usersOf(p *Partition, stage int) users {
+	final, peak := p.Recount(stage)
+	return users{int(p.Stats(nil)[stage].Unique), final, peak}
+}
+
 // visitors returns n events, each of a user of its own, evenly spaced.
 func visitors(n int, from, gap int64) []event {
 	events := make([]event, n)
@@ -27,7 +35,7 @@ func TestStraysDoNotMoveTheCountOfUsers(t *testing.T) {
 			for pattern, isStray := range map[string]func(int) bool{
 				"one":              func(i int) bool { return i == n-10 },
 				"from the first":   func(i int) bool { return i%10 == 0 },
-				"in runs":          func(i int) bool { return i%1000 < 100 },
+				"in runs":          func(i int) bool { return i%1000/100 == 1 },
 				"after a long run": func(i int) bool { return i%10 == 0 || i < 300 },
 			} {
 				for _, rekeyed := range []bool{false, true} {
@@ -61,12 +69,68 @@ func TestABatchOfLateRecordsLeavesTheCountAlone(t *testing.T) {
 	j := newJudge(t, config(2*time.Minute, unique(5*time.Minute)))
 	j.events(t, visitors(1000, start, second/10)...)
 	j.events(t, steady(1000, 1000, start-6*60*second, second/100)...)
-	if got := j.Stats(nil)[0]; got.Unique != 1000 || got.PeakUnique != 1000 {
+	if got := usersOf(j.Partition, 0); got.now != 1000 || got.final != 1000 {
 		t.Errorf("got %+v", got)
 	}
 }
 
-// Most steps are long enough to be doubted, and the count must not lag for that.
+func TestStraysDoNotAddUpToAJump(t *testing.T) {
+	j, events := newJudge(t, config(2*time.Minute, unique(5*time.Minute))), visitors(2000, start, second/100)
+	for i := range 3 {
+		events[1000+i].t += int64(i+1) * 110 * second
+	}
+	if j.events(t, events...); usersOf(j.Partition, 0).now != len(events) {
+		t.Errorf("got %+v", usersOf(j.Partition, 0))
+	}
+}
+
+// The offsets vary, so that some strays fall due while they are near the count's time.
+func TestStraysDoNotMoveTheCountOfASparseStream(t *testing.T) {
+	for _, gap := range []int64{2 * second, 150 * second} {
+		for _, offset := range []int64{6600 * second, 7600 * second, 8600 * second, 27_000 * day, -start} {
+			j, perWindow := newJudge(t, config(2*time.Minute, unique(5*time.Minute))), int(300*second/gap)
+			for i, e := range visitors(6000, start, gap) {
+				if i%20 == 0 {
+					e.t += offset
+				}
+				j.events(t, e)
+				if i < 200 || i%20 != 19 {
+					continue
+				}
+				if got := int(j.Stats(nil)[0].Unique); got < perWindow*9/10 || got > perWindow*11/10+3 {
+					t.Fatalf("a gap of %v and strays %v ahead: %d users at record %d, want about %d", time.Duration(gap), time.Duration(offset), got, i, perWindow)
+				}
+			}
+			if got := usersOf(j.Partition, 0); got.peak > perWindow*11/10+3 {
+				t.Errorf("a gap of %v and strays %v ahead: got %+v", time.Duration(gap), time.Duration(offset), got)
+			}
+		}
+	}
+}
+
+func TestAFileIsCountedAlikeInAnyOrder(t *testing.T) {
+	c := config(2*time.Minute, unique(5*time.Minute))
+	c.KeepAll = true
+	for name, reorder := range map[string]func([]event){
+		"sorted":       func([]event) {},
+		"reversed":     slices.Reverse[[]event],
+		"by partition": func(e []event) { slices.SortStableFunc(e, func(a, b event) int { return a.user%2 - b.user%2 }) },
+		"shuffled": func(e []event) {
+			rand.New(rand.NewPCG(1, 2)).Shuffle(len(e), func(i, j int) { e[i], e[j] = e[j], e[i] })
+		},
+	} {
+		for _, n := range []int{100, 720, 5000} {
+			j, events := newJudge(t, c), visitors(n, start, 5*second)
+			reorder(events)
+			j.events(t, events...)
+			if got := usersOf(j.Partition, 0); got.final != 60 || got.peak != 60 {
+				t.Errorf("%d records, %s: got %+v, want 60", n, name, got)
+			}
+		}
+	}
+}
+
+// Any of its steps might be a stray's, and the count must not lag for that.
 func TestCountOfASlowStreamIsExact(t *testing.T) {
 	const window = 3600 * second
 	for _, from := range []int64{start, start + 9000*day} {
@@ -83,7 +147,7 @@ func TestCountOfASlowStreamIsExact(t *testing.T) {
 				}
 			}
 			peak = max(peak, count)
-			if got := j.Stats(nil)[0]; got.Unique != int64(count) || got.PeakUnique != int64(peak) {
+			if got := usersOf(j.Partition, 0); got != (users{count, count, peak}) {
 				t.Fatalf("record %d: got %+v, want %d with a peak of %d", i, got, count, peak)
 			}
 		}

@@ -74,7 +74,8 @@ func (f *Filter) WriteSummary(w io.Writer) error {
 		var result string
 		switch {
 		case stage.Kind == pipeline.CountUnique:
-			result = fmt.Sprintf("%s at the end, %d at the peak", display.Plural(stats.Unique, "user"), stats.PeakUnique)
+			final, peak := f.partition.Recount(i)
+			result = fmt.Sprintf("%s at the end, %d at the peak", display.Plural(final, "user"), peak)
 		case stage.Shadow:
 			result = fmt.Sprintf("would have dropped %d (shadow)", t.Stages[i].Caught())
 		default:

@@ -6,43 +6,37 @@ import (
 )
 
 const (
-	// This many records that are far from the census's time are no longer strays:
-	// the stream has moved.
-	suspectLimit = 128
-	// It takes more among ordinary records, and to go a short way back, since
-	// batches of late records are common.
-	voteLimit = 8 * suspectLimit
+	// lookahead is long enough that 100 stray times cannot reach its median.
+	lookahead = 256
+	// patience is how many lookaheads in a row must be far behind before the count
+	// starts again from them. Batches of late records are common.
+	patience = 8
 )
 
-// votes counts the records that speak against the census's time. An ordinary
-// record cancels three, so strays that agree with a wrong time cannot keep it.
-type votes struct{ ahead, late, behind int }
-
-func (v *votes) cancel() {
-	*v = votes{max(v.ahead-3, 0), max(v.late-3, 0), max(v.behind-3, 0)}
-}
-
 // Census counts the distinct keys within a window of a stream's latest time.
-// A Clock moves too seldom for that, so a census keeps its own time. A jump,
-// which would make keys expire, is held back until it is confirmed.
+//
+// A Clock moves too seldom for that, so a census keeps its own time. It lets
+// records wait until it has seen those after them, and a record then moves the
+// time only if most of those are no earlier. That is exact for times in order,
+// however sparse, and no stray makes a key expire.
 type Census struct {
 	Queue
-	tally
-	jump int64 // the shortest step that is held back
+	tally // of the records that have waited
 
-	// The records held back. The first of a stream are ahead too.
-	ahead, behind []sighting
-	votes         votes
+	recent []sighting // those that are waiting
+	behind int        // lookaheads in a row
 
-	// wall is set if the stream mixes sources that may be hours apart. Up to the
-	// wall clock, a time that is far off then belongs to a faster or slower source.
 	wall func() int64
+	// mixed says that the stream has sources which may be hours apart. Up to the
+	// wall clock, a time that is far off then belongs to a faster or slower one.
+	mixed bool
 
-	trial trial
+	// What Count has worked out: the last answer, and how many keys of the tally expire by some time.
+	count   int
+	counted bool
+	gone    int
+	goneBy  Hand
 }
-
-// trial is the count after some of the records ahead, kept until the next record comes.
-type trial struct{ records, count, peak int }
 
 // sighting is a record's time, and its key unless the record is not to be counted.
 type sighting struct {
@@ -50,35 +44,12 @@ type sighting struct {
 	t   int64
 }
 
-// tally is a count at the greatest time seen, with its peak.
-type tally struct {
-	seen Distinct
-	now  Hand
-	peak int
-}
-
-func (t *tally) observe(s sighting, window int64) {
-	t.now.Move(s.t, math.MaxInt64)
-	t.seen.Expire(t.now.Time, window)
-	if s.key != (Key{}) && !expired(s.t, t.now.Time, window) {
-		t.seen.Add(s.key, s.t, t.now.Time)
-		t.peak = max(t.peak, t.seen.Len())
-	}
-}
-
 // NewCensus returns an empty census.
-func NewCensus(window, grace int64) *Census {
-	c := &Census{jump: min(window, Add(max(grace, window/16), 1))}
+func NewCensus(window, grace int64, wall func() int64, mixed bool) *Census {
+	c := &Census{wall: wall, mixed: mixed}
 	c.init(c, window, grace)
 	return c
 }
-
-// MixSources says that the stream mixes sources which may be hours apart, and
-// how to read the wall clock. The count then follows the fastest.
-func (c *Census) MixSources(wall func() int64) { c.wall = wall }
-
-// ofASource reports whether a time that is far off is to be taken for another source's.
-func (c *Census) ofASource(t int64) bool { return c.wall != nil && t <= Add(c.wall(), c.grace) }
 
 // Add counts a record.
 func (c *Census) Add(k Key, t int64) {
@@ -89,148 +60,124 @@ func (c *Census) Add(k Key, t int64) {
 // Pass moves the time on for a record that is not counted.
 func (c *Census) Pass(t int64) { c.sight(sighting{t: t}) }
 
-func (c *Census) isAhead(t int64) bool { return !c.now.Set || expired(c.now.Time, t, c.jump) }
-
 func (c *Census) sight(s sighting) {
-	c.trial.records = 0
-	switch now := c.now.Time; {
-	case c.isAhead(s.t):
-		c.ahead = append(c.ahead, s)
-		if c.votes.ahead++; len(c.ahead) == suspectLimit || c.votes.ahead == voteLimit {
-			c.goForward()
-		}
-	case !expired(s.t, now, c.jump):
-		c.observe(s, c.window)
-		c.settle(len(c.ahead))
-		if c.votes.cancel(); c.votes.behind == 0 {
-			c.behind = c.behind[:0]
-		}
-	case c.ofASource(now):
-		c.observe(s, c.window)
-		c.settle(min(len(c.ahead), 1)) // or the strays of a slow source would add up to a jump
-		c.votes.ahead = max(c.votes.ahead-1, 0)
-	case !expired(s.t, now, c.span):
-		if c.votes.late++; c.votes.late == voteLimit {
-			c.now.Time, c.votes.late = s.t, 0 // the keys stay: their dates are not far off
-		}
-		c.observe(s, c.window)
-	default:
-		c.behind = append(c.behind, s)
-		if c.votes.behind++; c.votes.behind == suspectLimit || len(c.behind) == voteLimit {
-			c.goBack()
-		}
+	c.counted = false
+	if c.recent = append(c.recent, s); len(c.recent) == 2*lookahead {
+		c.settle()
 	}
 }
 
-// settle counts the last n records ahead without a jump. One that is a window or
-// more ahead counts as of now, or it would stay until its date.
-func (c *Census) settle(n int) {
-	rest := len(c.ahead) - n
-	for _, s := range c.ahead[rest:] {
-		if !c.isAhead(s.t) {
-			c.observe(s, c.window)
-		} else if s.key != (Key{}) {
-			if expired(c.now.Time, s.t, c.window) && !c.ofASource(s.t) {
-				s.t = c.now.Time
-			}
-			c.seen.Add(s.key, s.t, c.now.Time)
-			c.peak = max(c.peak, c.seen.Len())
+// settle moves the older half of the recent records into the tally.
+func (c *Census) settle() {
+	ceiling := medianTime(c.recent[lookahead:])
+	if !c.now.Set || !expired(ceiling, c.now.Time, c.span) || c.ofASource(c.now.Time) {
+		c.behind = 0
+	} else if c.behind++; c.behind == patience {
+		c.tally, c.behind = tally{peak: c.peak}, 0
+	}
+	for group := range slices.Chunk(c.recent[:lookahead], GroupLen) {
+		for _, s := range group {
+			c.seen.latest.parts[s.key.part()].prefetch(s.key)
+		}
+		for _, s := range group {
+			s.t = c.date(s.t, &c.now, ceiling)
+			c.add(s, c.window)
 		}
 	}
-	c.ahead = c.ahead[:rest]
+	c.recent, c.goneBy = slices.Delete(c.recent, 0, lookahead), Hand{}
 }
 
-// goForward jumps to the earliest of the records ahead, since the rest may be
-// strays. Those that are then still a jump away wait on.
-func (c *Census) goForward() {
-	var times [suspectLimit]int64
-	for i, s := range c.ahead {
+// date moves now on to t unless that is past the ceiling, and returns the time
+// as of which the record counts. A stray far ahead would stay until its own.
+func (c *Census) date(t int64, now *Hand, ceiling int64) int64 {
+	// The last records of a fast source are followed by a slower one's.
+	if t <= ceiling || c.mixed && t <= min(Add(now.Time, c.grace), c.wall()) {
+		now.Move(t, math.MaxInt64)
+	} else if expired(now.Time, t, c.window) && !c.ofASource(t) {
+		return now.Time
+	}
+	return t
+}
+
+func (c *Census) ofASource(t int64) bool { return c.mixed && t <= Add(c.wall(), c.grace) }
+
+func medianTime(records []sighting) int64 {
+	var times [2 * lookahead]int64
+	for i, s := range records {
 		times[i] = s.t
 	}
-	trusted := nth(times[:len(c.ahead)], len(c.ahead)/8)
-	c.ahead = slices.DeleteFunc(c.ahead, func(s sighting) bool {
-		if s.t > trusted && c.isAhead(s.t) {
-			return false
+	return nth(times[:len(records)], (len(records)-1)/2)
+}
+
+// horizon is the latest time that can be right for a stream whose bulk is at some time.
+func (c *Census) horizon(bulk int64) int64 {
+	if bulk > Add(c.wall(), c.grace) {
+		return math.MaxInt64 // the whole stream is dated ahead
+	}
+	return max(c.wall(), bulk)
+}
+
+// recentCeiling is how far the recent records may move the time. Nothing follows
+// the last that looks ordinary, so it is taken at its word.
+func (c *Census) recentCeiling() int64 {
+	bulk := medianTime(c.recent)
+	horizon, last := c.horizon(bulk), len(c.recent)-1
+	if c.now.Set {
+		bulk = min(bulk, c.now.Time) // after a long run of strays, the median is one
+	}
+	for c.recent[last].t < bulk || c.recent[last].t > horizon {
+		last--
+	}
+	return min(Add(c.recent[last].t, c.grace), horizon)
+}
+
+// latest returns the time that the recent records lead to under a ceiling.
+func (c *Census) latest(ceiling int64) Hand {
+	now := c.now
+	for _, s := range c.recent {
+		c.date(s.t, &now, ceiling)
+	}
+	return now
+}
+
+// Count returns the present count.
+func (c *Census) Count() int {
+	if c.counted || len(c.recent) == 0 {
+		return c.count
+	}
+	ceiling := c.recentCeiling()
+	end, now, fresh := c.latest(ceiling).Time, c.now, make(map[Key]struct{}, len(c.recent))
+	for _, s := range c.recent {
+		if t := c.date(s.t, &now, ceiling); s.key == (Key{}) || expired(t, end, c.window) {
+			continue
 		}
-		c.observe(s, c.window)
-		return true
-	})
-	c.behind, c.votes = c.behind[:0], votes{ahead: len(c.ahead)}
-}
-
-// goBack starts again from the records behind.
-func (c *Census) goBack() {
-	held, peak := c.behind, c.peak
-	c.clear()
-	c.peak = peak
-	for _, s := range held {
-		c.sight(s)
-	}
-}
-
-// Count returns the present count and the highest so far. Records held back as
-// a jump forward are taken at their word, unless the jump crosses the wall clock.
-func (c *Census) Count(wall int64) (count, peak int) {
-	latest := Add(wall, c.grace)
-	believed := slices.DeleteFunc(slices.Clone(c.ahead), func(s sighting) bool { return s.t > latest })
-	if len(believed) == 0 && (!c.now.Set || c.now.Time > latest) {
-		believed = c.ahead
-	}
-	if len(believed) == 0 {
-		return c.seen.Len(), c.peak
-	}
-	if c.trial.records != len(believed) {
-		c.trial = c.try(believed)
-	}
-	return c.trial.count, c.trial.peak
-}
-
-// try plays records on a copy of only those keys that they would renew or expire.
-func (c *Census) try(records []sighting) trial {
-	copied := tally{now: c.now}
-	end := records[0].t
-	for _, s := range records {
-		end = max(end, s.t)
-		if at := c.seen.latest.find(s.key); s.key != (Key{}) && at != nil && !expired(*at, records[0].t, c.window) {
-			copied.seen.Add(s.key, *at, c.now.Time)
+		if at := c.seen.latest.find(s.key); at == nil || expired(*at, end, c.window) {
+			fresh[s.key] = struct{}{}
 		}
 	}
-	gone := 0 // with the first record; after a quiet spell that is nearly all
-	c.seen.expiring(end, c.window, func(e entry) {
-		if expired(e.time(), records[0].t, c.window) {
-			gone++
-		} else {
-			copied.seen.Add(e.key, e.time(), c.now.Time)
-		}
-	})
-	untouched := c.seen.Len() - gone - copied.seen.Len()
-	for _, s := range records {
-		copied.observe(s, c.window)
+	// After a quiet spell nearly all keys expire, so each is looked up only once.
+	if !c.goneBy.Set || end < c.goneBy.Time {
+		c.gone, c.goneBy.Time = 0, c.now.Time
 	}
-	return trial{len(records), untouched + copied.seen.Len(), max(c.peak, untouched+copied.peak)}
+	c.gone += c.seen.expiring(c.goneBy.Time, end, c.window)
+	c.count, c.counted, c.goneBy = c.seen.Len()-c.gone+len(fresh), true, Hand{end, true}
+	return c.count
 }
 
-func (c *Census) prepare(keys []Key) {
-	for _, k := range keys {
-		c.seen.latest.parts[k.part()].prefetch(k)
-	}
-}
-
+func (*Census) prepare([]Key)         {}
 func (*Census) prepareToForget([]Key) {}
 func (c *Census) replay(e entry)      { c.Add(e.key, e.time()) }
 func (*Census) requeued(entry)        {}
 
-// forget matters only when entries are shed early.
+// forget matters only for a stray, and for an entry that is shed early.
 func (c *Census) forget(e entry) {
-	if e.time() <= c.now.Time {
-		c.seen.Expire(e.time(), 0)
-		c.trial.records = 0
+	if !expired(e.time(), c.now.Time, c.window) {
+		c.seen.remove(e)
+		c.counted, c.goneBy = false, Hand{}
 	}
 }
 
-func (c *Census) clear() {
-	c.tally, c.ahead, c.behind, c.votes, c.trial = tally{}, nil, nil, votes{}, trial{}
-}
+func (c *Census) clear() { *c = Census{Queue: c.Queue, wall: c.wall, mixed: c.mixed} }
 
 func (c *Census) bytes() int64 { return c.seen.bytes() }
 
@@ -241,23 +188,21 @@ func (c *Census) appendTrailer(dst []byte, _ int) ([]byte, bool) {
 	if c.saved.tail < c.tail {
 		return dst, false // its time would be ahead of the entries so far
 	}
-	return appendUvarints(c.now.Append(dst), uint64(c.peak)), false
+	var now Hand
+	if len(c.recent) > 0 {
+		now = c.latest(c.recentCeiling())
+	}
+	return appendUvarints(now.Append(dst), uint64(c.peak)), false
 }
 
 func (c *Census) restoreTrailer(r *Reader) {
 	if r.Len() == 0 {
 		return
 	}
-	var now Hand
-	now.Restore(r)
 	// Records that were not counted are not saved, though they moved the time.
-	if now.Set && (!c.now.Set || now.Time > c.now.Time) {
-		held := c.ahead
-		c.ahead, c.votes.ahead = nil, 0
-		c.observe(sighting{t: now.Time}, c.window)
-		for _, s := range held {
-			c.sight(s)
-		}
+	var now Hand
+	if now.Restore(r); now.Set {
+		c.Pass(now.Time)
 	}
-	c.peak, c.trial = int(min(r.Uvarint(), math.MaxInt32)), trial{}
+	c.peak = max(c.peak, int(min(r.Uvarint(), math.MaxInt32)))
 }

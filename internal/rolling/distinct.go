@@ -1,6 +1,9 @@
 package rolling
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
 // Distinct counts the keys that were seen after a moving cut-off.
 type Distinct struct {
@@ -56,14 +59,25 @@ func (d *Distinct) isLatest(e entry) bool {
 	return latest != nil && *latest == e.time()
 }
 
-// expiring yields what Expire would remove.
-func (d *Distinct) expiring(now, window int64, yield func(entry)) {
+// remove takes out a sighting before its time.
+func (d *Distinct) remove(e entry) {
+	d.expire(e)
+	for d.inOrder.len() > 0 && !d.isLatest(*d.inOrder.at(d.inOrder.head)) {
+		d.inOrder.pop()
+	}
+	for len(d.stragglers) > 0 && !d.isLatest(d.stragglers[0]) {
+		d.popStraggler()
+	}
+}
+
+// expiring counts the keys that Expire would remove at now, but not at an earlier time.
+func (d *Distinct) expiring(earlier, now, window int64) (n int) {
 	due := func(e entry) bool {
 		if !expired(e.time(), now, window) {
 			return false
 		}
-		if d.isLatest(e) {
-			yield(e)
+		if !expired(e.time(), earlier, window) && d.isLatest(e) {
+			n++
 		}
 		return true
 	}
@@ -78,6 +92,7 @@ func (d *Distinct) expiring(now, window int64, yield func(entry)) {
 		}
 	}
 	descend(0)
+	return n
 }
 
 // The heap is written out because container/heap would allocate for each entry.
@@ -109,4 +124,25 @@ func (d *Distinct) popStraggler() entry {
 		d.stragglers = append([]entry(nil), d.stragglers...)
 	}
 	return top
+}
+
+// tally is a count at some time, with its peak.
+type tally struct {
+	seen Distinct
+	now  Hand
+	peak int
+}
+
+// observe is add, after moving the time on to the sighting's.
+func (t *tally) observe(s sighting, window int64) {
+	t.now.Move(s.t, math.MaxInt64)
+	t.add(s, window)
+}
+
+func (t *tally) add(s sighting, window int64) {
+	t.seen.Expire(t.now.Time, window)
+	if s.key != (Key{}) && !expired(s.t, t.now.Time, window) {
+		t.seen.Add(s.key, s.t, t.now.Time)
+		t.peak = max(t.peak, t.seen.Len())
+	}
 }
