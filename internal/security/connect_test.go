@@ -4,6 +4,7 @@ package security_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,8 +75,8 @@ func (c *cluster) testRefused(t *testing.T) {
 			j := c.newJob(t, false)
 			j.start(test.listener, test.tls, test.sasl, "connect_timeout: 2s")
 			j.wantFailure(test.says...)
-			if lines := len(j.log()); lines != 1 {
-				t.Errorf("%d messages, want one", lines)
+			if lines := j.log(); len(lines) != 2 || !strings.Contains(lines[0], "msg=starting") {
+				t.Errorf("%d messages, want the start and one error", len(lines))
 			}
 		})
 	}
