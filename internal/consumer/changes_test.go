@@ -77,6 +77,24 @@ func TestExpiredOffsetsResumeFromTheState(t *testing.T) {
 	})
 }
 
+// A coordinator that has lost commits gives an old offset, with its old note.
+func TestLostOffsetCommitsResumeFromTheState(t *testing.T) {
+	bothWays(t, func(t *testing.T, settings string) {
+		j := newJob(t, testbroker.Start(t), 1, nil)
+		j.send(event(0, "ann", 1, 0))
+		j.runOnce(settings+dedup, "a")
+		old := must(j.Admin(t).FetchOffsets(t.Context(), j.group)).Offsets()
+		j.send(event(0, "ann", 2, 0))
+		j.runOnce(settings+dedup, "aa")
+		if err := j.Admin(t).CommitAllOffsets(t.Context(), j.group, old); err != nil {
+			t.Fatal(err)
+		}
+		j.send(event(0, "ann", 2, 0), event(0, "ann", 3, 0))
+		j.start(settings + dedup).waitToSay("older offset")
+		j.expect("aada")
+	})
+}
+
 func (j *job) moveOffset(to int64) {
 	var offsets kadm.Offsets
 	offsets.Add(kadm.Offset{Topic: j.input, At: to, LeaderEpoch: -1})

@@ -146,7 +146,7 @@ func (s *session) restore(p *partition, t *takeover) error {
 	}
 	// Whatever the state does not record yet is committed at once. Otherwise a
 	// restart before the first record would start at a later "latest".
-	p.changed = note == nil || covered.Next != p.next || covered.Forwarded != forwarded || covered.Partitions != p.topic.Partitions
+	p.changed = note == nil || p.state.Outran(note) || covered.Next != p.next || covered.Forwarded != forwarded || covered.Partitions != p.topic.Partitions
 	if read && !forwarded {
 		s.reportRestore(p, covered, time.Since(began))
 	}
@@ -175,6 +175,10 @@ func (s *session) resumeOffset(p *partition, t *takeover) (int64, error) {
 			p.id.Topic, s.cfg.Group, statelog.WayOut))
 	case !committed:
 		s.log.Warn("the group's offset has expired; going on from the one that its state covers", "partition", p.id.String(), "offset", covered.Next)
+		return covered.Next, nil
+	case p.state.Outran(statelog.NoteOf(offset)):
+		s.log.Warn("the broker gave an older offset than was committed; going on from the one that the state covers",
+			"partition", p.id.String(), "given", offset.Next, "offset", covered.Next)
 		return covered.Next, nil
 	case offset.Next < covered.Next:
 		return 0, kafka.Fatal(fmt.Errorf("the offset of %v was moved back to %d, but the windows remember the records up to %d and would drop each as its own duplicate; move it forward again, or %s",

@@ -27,8 +27,8 @@ func (l *Log) CatchUp(ctx context.Context, client *kafka.Client, note *Note, ste
 	}
 	from := held.First
 	if note != nil {
-		if from = note.Floor; from < held.First || from > held.End {
-			return l.missing(fmt.Sprintf("it should begin at offset %d, but holds %d to %d", from, held.First, held.End))
+		if from = max(note.Floor, from); from > held.End {
+			return l.missing(fmt.Sprintf("it should begin at offset %d, but ends at %d", from, held.End))
 		}
 	}
 	if l.at.Offset < from || l.at.Offset > held.End {
@@ -53,12 +53,18 @@ func (l *Log) CatchUp(ctx context.Context, client *kafka.Client, note *Note, ste
 	l.at.Offset = reached
 
 	switch {
-	case note != nil && l.last.Place != note.Place:
+	case note != nil && l.last.Place != note.Place && !l.Outran(note):
 		return l.missing("it lacks the entry that was committed with the group's offset")
 	case l.begun && l.last.Floor < held.First:
 		return l.missing(fmt.Sprintf("it should begin at offset %d, but begins at %d", l.last.Floor, held.First))
 	}
 	return nil
+}
+
+// Outran reports whether the log has commits after the one that a note is from.
+// They commit together, so the group's coordinator has lost those, and the log is right.
+func (l *Log) Outran(note *Note) bool {
+	return note != nil && l.begun && l.last.Lineage == note.Lineage && l.last.Sequence > note.Sequence
 }
 
 // Apply takes in the log's next entry. Every error is fatal.
