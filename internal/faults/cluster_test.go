@@ -82,6 +82,10 @@ func (c *cluster) close() {
 	if c.keep {
 		return
 	}
+	logs, _ := filepath.Glob(filepath.Join(c.dir, "node-*", "log*"))
+	for _, path := range logs { // they stay with the members' after a failure
+		_ = os.Rename(path, filepath.Join(workDir, filepath.Base(filepath.Dir(path))+"."+filepath.Base(path)))
+	}
 	if err := c.script("stop"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}
@@ -98,6 +102,9 @@ func (c *cluster) revive(node int32) error {
 		return err
 	}
 	_, err := c.admin.ElectLeaders(interrupted, kadm.ElectPreferredReplica, nil)
+	// Killing a node while the coordinators move can make Kafka 4.4.0 serve group state
+	// that is minutes old, and hold offsets unstable until it is restarted.
+	sleep(interrupted, 3*time.Second)
 	return err
 }
 
