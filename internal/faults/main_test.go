@@ -59,8 +59,9 @@ func runTests(m *testing.M) (err error) {
 	if brokers, err = startCluster(*clusterFlag); err != nil {
 		return err
 	}
-	defer brokers.close()
-	if m.Run() != 0 {
+	status := m.Run()
+	brokers.close() // before its directory is removed
+	if status != 0 {
 		return fmt.Errorf("the instances' logs are in %s", workDir)
 	}
 	return os.RemoveAll(workDir)
