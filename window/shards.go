@@ -32,11 +32,16 @@ func (s *shards[Core]) lock(k rolling.Key) *shard[Core] {
 	return shard
 }
 
-func (s *shards[Core]) sum(count func(Core) int) (total int) {
+// each visits the cores, locking one at a time.
+func (s *shards[Core]) each(visit func(Core)) {
 	for i := range s {
 		s[i].Lock()
-		total += count(s[i].core)
+		visit(s[i].core)
 		s[i].Unlock()
 	}
+}
+
+func (s *shards[Core]) sum(count func(Core) int) (total int) {
+	s.each(func(core Core) { total += count(core) })
 	return total
 }

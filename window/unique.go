@@ -64,9 +64,6 @@ func (u *ShardedUnique) Add(id string, at time.Time) error {
 func (u *ShardedUnique) Count(at time.Time) int {
 	// The window ends at the latest time that any shard has been given.
 	end := rolling.Nanos(at)
-	u.shards.sum(func(core *rolling.Unique) int {
-		end = core.Latest(end)
-		return 0
-	})
+	u.shards.each(func(core *rolling.Unique) { end = core.Latest(end) })
 	return u.shards.sum(func(core *rolling.Unique) int { return core.Count(end) })
 }
